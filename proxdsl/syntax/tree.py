@@ -1,7 +1,11 @@
-"""The expression tree. Nodes compare by structure; spans take no part in that."""
+"""The expression tree. Nodes compare by structure; spans take no part in that.
+
+`str(node)` is text that parses back to an equal node; `str(node.span)` is what the user wrote.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from proxdsl.errors import Span
@@ -16,10 +20,16 @@ class Node:
 class Number(Node):
     value: float
 
+    def __str__(self) -> str:
+        return repr(float(self.value)).removesuffix(".0")
+
 
 @dataclass(frozen=True)
 class Name(Node):
     name: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)
@@ -28,12 +38,20 @@ class Literal(Node):
 
     value: str | bool | None
 
+    def __str__(self) -> str:
+        if not isinstance(self.value, str):
+            return str(self.value)
+        return f"'{self.value}'" if '"' in self.value else f'"{self.value}"'
+
 
 @dataclass(frozen=True)
 class List(Node):
     """`[1, 2]`, or the tuple `(1, 2)`."""
 
     items: tuple[Node, ...]
+
+    def __str__(self) -> str:
+        return f"[{_commas(self.items)}]"
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,9 @@ class Sum(Node):
     operands: tuple[Node, ...]
     operators: tuple[str, ...]
 
+    def __str__(self) -> str:
+        return _chain([_above(Sum, node) for node in self.operands], self.operators, " ")
+
 
 @dataclass(frozen=True)
 class Product(Node):
@@ -51,10 +72,16 @@ class Product(Node):
     operands: tuple[Node, ...]
     operators: tuple[str, ...]
 
+    def __str__(self) -> str:
+        return _chain([_above(Product, node) for node in self.operands], self.operators, "")
+
 
 @dataclass(frozen=True)
 class Negate(Node):
     operand: Node
+
+    def __str__(self) -> str:
+        return f"-{_above(Product, self.operand)}"
 
 
 @dataclass(frozen=True)
@@ -62,10 +89,16 @@ class Power(Node):
     base: Node
     exponent: Node
 
+    def __str__(self) -> str:
+        return f"{_above(Power, self.base)}^{_above(Product, self.exponent)}"
+
 
 @dataclass(frozen=True)
 class Transpose(Node):
     operand: Node
+
+    def __str__(self) -> str:
+        return f"{_above(Power, self.operand)}.T"
 
 
 @dataclass(frozen=True)
@@ -74,11 +107,18 @@ class Slice(Node):
     stop: Node | None
     step: Node | None
 
+    def __str__(self) -> str:
+        bounds = (self.start, self.stop, self.step) if self.step else (self.start, self.stop)
+        return ":".join(str(bound) if bound else "" for bound in bounds)
+
 
 @dataclass(frozen=True)
 class Index(Node):
     operand: Node
     indices: tuple[Node, ...]
+
+    def __str__(self) -> str:
+        return f"{_above(Power, self.operand)}[{_commas(self.indices)}]"
 
 
 @dataclass(frozen=True)
@@ -86,6 +126,10 @@ class Call(Node):
     name: str
     arguments: tuple[Node, ...]
     keywords: tuple[tuple[str, Node], ...]
+
+    def __str__(self) -> str:
+        keywords = [f"{keyword}={value}" for keyword, value in self.keywords]
+        return f"{self.name}({_commas([*self.arguments, *keywords])})"
 
 
 @dataclass(frozen=True)
@@ -95,6 +139,9 @@ class Norm(Node):
     operand: Node
     order: Node | None
 
+    def __str__(self) -> str:
+        return f"||{self.operand}||" + (f"_{self.order}" if self.order else "")
+
 
 @dataclass(frozen=True)
 class Constraint(Node):
@@ -102,6 +149,9 @@ class Constraint(Node):
 
     operands: tuple[Node, ...]
     operators: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return _chain([str(node) for node in self.operands], self.operators, " ")
 
 
 @dataclass(frozen=True)
@@ -111,6 +161,9 @@ class Declaration(Node):
     name: str
     sizes: tuple[Node, ...] | None
 
+    def __str__(self) -> str:
+        return self.name if self.sizes is None else f"{self.name}[{_commas(self.sizes)}]"
+
 
 @dataclass(frozen=True)
 class Program(Node):
@@ -118,6 +171,14 @@ class Program(Node):
     objective: Node
     declarations: tuple[Declaration, ...]
     constraints: tuple[Constraint, ...]
+
+    def __str__(self) -> str:
+        text = f"{'maximize' if self.maximize else 'minimize'} {self.objective}"
+        if self.declarations:
+            text += f" over {_commas(self.declarations)}"
+        if self.constraints:
+            text += f" subject to {_commas(self.constraints)}"
+        return text
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -131,3 +192,21 @@ def children(node: Node) -> tuple[Node, ...]:
         elif isinstance(value, tuple):
             pending.extend(reversed(value))
     return tuple(found)
+
+
+_LOOSEST_FIRST = (Sum, Product, Negate, Power)
+
+
+def _above(level: type[Node], node: Node) -> str:
+    """The text of `node`, in parentheses unless it binds more tightly than `level`."""
+    too_loose = _LOOSEST_FIRST[: _LOOSEST_FIRST.index(level) + 1]
+    return f"({node})" if isinstance(node, too_loose) else str(node)
+
+
+def _chain(operands: Sequence[str], operators: Sequence[str], space: str) -> str:
+    pairs = zip(operators, operands[1:], strict=True)
+    return operands[0] + "".join(f"{space}{operator}{space}{text}" for operator, text in pairs)
+
+
+def _commas(items: Sequence[Node | str]) -> str:
+    return ", ".join(map(str, items))
