@@ -134,11 +134,14 @@ class Builder:
         return _operation(tree.Norm, parts, operand, order[0] if order else None)
 
     def index(self, parts: Parts) -> Phrase:
-        operand, first, *rest = _nodes(parts)
-        indices = (first, *rest)
-        if len(parts) == 4 and _is_tuple(first) and isinstance(first, tree.List):
-            indices = first.items or indices  # as in NumPy, X[(0, 1)] is X[0, 1], not X[[0, 1]]
-        return _operation(tree.Index, parts, operand, indices)
+        match _nodes(parts):
+            case operand, tree.List(items, span=span) if len(parts) == 4 and str(span)[0] == "(":
+                # As in NumPy, X[(0, 1)] is X[0, 1], not X[[0, 1]].
+                if not items:
+                    raise ModelError("This index is empty.", span, "Remove it.")
+                return _operation(tree.Index, parts, operand, items)
+            case nodes:
+                return _operation(tree.Index, parts, nodes[0], nodes[1:])
 
     def slice(self, parts: Parts) -> Phrase:
         bounds: list[tree.Node | None] = [None, None, None]
@@ -182,11 +185,8 @@ def _operation(kind: type[tree.Node], parts: Parts, *fields: Any) -> Phrase:
 
 
 def _span(parts: Parts) -> Span:
-    first, last = parts[0], parts[-1]
-    return cover(
-        first.span if isinstance(first, Phrase | Clause) else first.value,
-        last.span if isinstance(last, Phrase | Clause) else last.value,
-    )
+    first, last = (p.span if hasattr(p, "span") else p.value for p in (parts[0], parts[-1]))
+    return cover(first, last)
 
 
 def _nodes(parts: Parts) -> tuple[tree.Node, ...]:
@@ -195,10 +195,6 @@ def _nodes(parts: Parts) -> tuple[tree.Node, ...]:
 
 def _operators(parts: Parts) -> tuple[str, ...]:
     return tuple(str(token) for token in parts[1::2])
-
-
-def _is_tuple(node: tree.Node) -> bool:
-    return node.span.text[node.span.start] == "("
 
 
 def _repeats(names: Iterable[tuple[str, Span]]) -> Iterable[Span]:

@@ -282,11 +282,14 @@ def _no_operator(place: _Place) -> ModelError | None:
         return ModelError(f"`{left}` is not a keyword.", previous.span, mend)
     if mend := _FOREIGN_WORDS.get(right.lower(), ""):
         return ModelError(f"`{right}` is not part of the language.", token.span, mend)
-    text, _, end = token.span
-    if text[token.span.start : end + 2].lower() == "s.t":
-        return ModelError("This is not quite `s.t.`.", token.span, "Write `s.t.`.")
+    if left in ("and", "or"):  # at the start of a line, where it first passes for a name
+        cause = f"`{left}` is not part of the language."
+        return ModelError(cause, previous.span, _FOREIGN_WORDS[left])
+    ahead = token.span._replace(end=token.span.start + 3)
+    if str(ahead).lower() == "s.t":
+        return ModelError("This is not quite `s.t.`.", ahead, "Write `s.t.`.")
     mend = f"To multiply, write `{left}*{right}`."
-    if not (left.isalnum() and right.isalnum()):
+    if not {previous.kind, token.kind} <= {"NAME", "NUMBER"}:
         mend = "To multiply, put `*` between them."
     if right.lower() == "over":
         mend = "Keywords are in lower case: write `over`."

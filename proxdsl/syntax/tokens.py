@@ -24,7 +24,9 @@ class Token(NamedTuple):
     span: Span
 
     def __str__(self) -> str:
-        return str(self.span)
+        """The token's text, cut to a length that fits in a message."""
+        text = str(self.span)
+        return text if len(text) <= 40 else text[:40] + "..."
 
 
 def cover(first: Span, last: Span) -> Span:
