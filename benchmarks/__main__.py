@@ -1,0 +1,109 @@
+"""Times proxdsl beside its fastest peers. Tables go to stdout, and progress to stderr."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from benchmarks import environment, machine, tables
+from benchmarks.case import Case, MissingData
+from benchmarks.compare import Row, compare
+from benchmarks.environment import WORK, Worker
+from benchmarks.suites import families, lasso, resources
+
+# The cases, the columns of peers, and the table.
+RACES = {
+    "lasso": (lasso.CASES, ["dedicated"], tables.lasso),
+    "families": (families.CASES, ["dedicated", "cvxpy"], tables.families),
+}
+SUITES = [*RACES, "resources"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--data", metavar="DIR", type=Path, help="real data sets; else their cases are skipped")
+    add("--suite", nargs="+", action="extend", choices=SUITES, help="default: all")
+    add("--only", metavar="PATTERN", type=re.compile, default="", help="a regex for case names")
+    add("--seed", metavar="N", type=int, default=0, help="varies the numbers, shapes and weights")
+    add("--peers-python", metavar="PATH", type=os.path.abspath, help="an existing peers' Python")
+    add("--ours-only", action="store_true", help="reuse the peers' stored times, for tuning")
+    args = parser.parse_args()
+    if args.data and not args.data.is_dir():
+        parser.error(f"--data: {args.data} is not a folder")
+    if args.peers_python and not os.path.isfile(args.peers_python):
+        parser.error(f"--peers-python: {args.peers_python} is not a file")
+    return args
+
+
+def interpreter(column: str, args: argparse.Namespace) -> str:
+    if column == "cvxpy":
+        return environment.cvxpy_python()
+    return args.peers_python or environment.install("peers")
+
+
+def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace) -> list[Row]:
+    rows = []
+    for case in cases:
+        try:
+            instance = case.build(args.seed, args.data)
+        except MissingData as missing:
+            print(f"{case.name}: skipped, needs {missing}.npz in --data", file=sys.stderr)
+            continue
+        row = compare(case.name, args.seed, instance, workers, args.ours_only)
+        run = row.ours
+        detail = run.message.partition("\n")[0] or f"{run.method}, {run.iterations} iterations"
+        peers = "; ".join(" ".join(tables.peer_cells(row, column)) for column in row.peers)
+        print(f"{case.name}: {tables.our_time(row)} ({detail}); {peers}", file=sys.stderr)
+        rows.append(row)
+    return rows
+
+
+def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
+    """The suite's Markdown and its figures; nothing if no case was wanted."""
+    if name == "resources":
+        sklearn_python = sys.executable if find_spec("sklearn") else interpreter("dedicated", args)
+        text, records = resources.run(args.seed, args.only.search, sklearn_python)
+        return text, {"cases": records}
+    cases, columns, table = RACES[name]
+    if not (cases := [case for case in cases if args.only.search(case.name)]):
+        return "", {}
+    with ExitStack() as stack:
+        workers = {c: stack.enter_context(Worker(interpreter(c, args))) for c in columns}
+        rows = race(cases, workers, args)
+    if not rows:
+        return "", {}
+    peers = {column: worker.software for column, worker in workers.items()}
+    sides = "\n".join(tables.software(f"Peers ({c})", found) for c, found in peers.items())
+    text = "\n\n".join([tables.legend(args.ours_only), table(rows), sides])
+    records = {
+        row.case: asdict(row) | {"ratios": {c: row.ratio(c) for c in row.peers}} for row in rows
+    }
+    return text, {"peers": peers, "ours_only": args.ours_only, "cases": records}
+
+
+def main() -> None:
+    args = parse_arguments()
+    setting = {"seed": args.seed, "hardware": machine.hardware(), "ours": machine.software()}
+    print(f"- Hardware: {setting['hardware']}.\n{tables.software('Our side', setting['ours'])}")
+    for name in args.suite or SUITES:
+        text, figures = run_suite(name, args)
+        if not text:
+            continue
+        print(f"\n## {name.capitalize()}, seed {args.seed}\n\n{text}", flush=True)
+        path = WORK / "results" / f"{name}-seed{args.seed}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Strict JSON has no infinity, so a missing time or value becomes null.
+        finite = json.loads(json.dumps(setting | figures), parse_constant=lambda name: None)
+        path.write_text(json.dumps(finite, indent=1))
+        print(f"Saved {path}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""The peers' virtual environments, and the line to a worker in one."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import venv
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from benchmarks import machine, objectives, transfer
+from benchmarks.case import Instance
+from benchmarks.peers.peer import Options
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "benchmarks" / ".work"
+
+# adelie needs NumPy 1 and the current CVXPY needs NumPy 2, so they cannot share an environment.
+REQUIREMENTS = {
+    "peers": ["numpy<2", "adelie", "celer", "skglm", "scikit-learn", "sortedl1", "threadpoolctl"],
+    "cvxpy": ["cvxpy", "clarabel", "osqp", "scs", "threadpoolctl"],
+}
+
+
+def install(name: str) -> str:
+    """The interpreter of the named environment, which is made on first use."""
+    folder = WORK / name
+    python, receipt = folder / "bin" / "python", folder / "installed.txt"
+    wanted = "\n".join(REQUIREMENTS[name])
+    if not receipt.exists() or receipt.read_text() != wanted:
+        print(f"Installing {', '.join(REQUIREMENTS[name])} in {folder}", file=sys.stderr)
+        venv.create(folder, with_pip=True, symlinks=True)
+        command = [python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[name]]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        receipt.write_text(wanted)
+    return str(python)
+
+
+def cvxpy_python() -> str:
+    return sys.executable if find_spec("cvxpy") and find_spec("threadpoolctl") else install("cvxpy")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A peer's settings, and what came of them."""
+
+    peer: str
+    options: Options
+    digits: int  # the tolerance is 10^-digits
+    threads: int = 1
+    status: str = "not run"
+    seconds: float = np.inf  # the cap, for a run that went over it
+    value: float = np.inf
+
+    def reaches(self, optimum: float) -> bool:
+        return objectives.accurate(self.value, optimum)
+
+
+class Worker:
+    """A process in the peers' environment. It starts on the first trial."""
+
+    def __init__(self, python: str) -> None:
+        self.python = python
+        described = subprocess.check_output([python, "-m", machine.__name__], cwd=ROOT)
+        self.software: dict[str, Any] = json.loads(described)
+        self._folder = tempfile.TemporaryDirectory()
+        self._process: subprocess.Popen[str] | None = None
+        self._instance: Instance | None = None
+        self._sent = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._process:
+            self._process.communicate()
+        self._folder.cleanup()
+
+    def run(self, instance: Instance, trial: Trial, cap: float, budget: float, runs: int) -> Trial:
+        """Times the trial's settings, stopping any run that takes over `cap` seconds."""
+        answer = Path(self._folder.name) / "answer.npz"
+        request = {
+            "model": instance.model,
+            "data": str(self._send(instance)),
+            "answer": str(answer),
+            "peer": trial.peer,
+            "options": trial.options,
+            "tol": 10.0**-trial.digits,
+            "threads": trial.threads,
+        }
+        status = self._ask(request | {"cap": cap, "budget": budget, "runs": runs})
+        if status != "ok":
+            return replace(trial, status=status, seconds=cap, value=np.inf)
+        solution = transfer.load(answer)
+        seconds = solution.pop("seconds")
+        value = objectives.evaluate(instance, solution)
+        return replace(trial, status=status, seconds=seconds, value=value)
+
+    def _send(self, instance: Instance) -> Path:
+        if instance is not self._instance:
+            self._data_file().unlink(missing_ok=True)
+            self._instance, self._sent = instance, self._sent + 1
+            transfer.save(self._data_file(), instance.inputs)
+        return self._data_file()
+
+    def _data_file(self) -> Path:
+        return Path(self._folder.name) / f"data-{self._sent}.npz"
+
+    def _ask(self, request: dict[str, Any]) -> str:
+        if self._process is None:
+            WORK.mkdir(exist_ok=True)
+            with open(WORK / "peers.log", "a") as log:
+                self._process = subprocess.Popen(
+                    [self.python, "-m", "benchmarks.worker"],
+                    cwd=ROOT,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    text=True,
+                )
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if reply := self._process.stdout.readline():
+            return json.loads(reply)
+        raise RuntimeError(f"The peers' process ended; see {WORK / 'peers.log'}")

@@ -1,0 +1,108 @@
+"""Results as Markdown."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from benchmarks import objectives
+from benchmarks.compare import Row
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.1f}" if value >= 9.95 else f"{value:.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1e-4:
+        return f"{figure(seconds * 1e6)} µs"
+    return f"{figure(seconds * 1e3)} ms" if seconds < 1 else f"{figure(seconds)} s"
+
+
+def software(side: str, found: dict[str, Any]) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in found["versions"].items())
+    return f"- {side}: {versions}. BLAS: {'; '.join(found['blas'])}."
+
+
+def our_time(row: Row) -> str:
+    run = row.ours
+    if row.solved:
+        return duration(run.seconds)
+    if run.status != "optimal":
+        return run.status
+    return f"inaccurate ({(run.value - row.optimum) / abs(row.optimum):.0e})"
+
+
+def passes(row: Row) -> str:
+    return figure(row.ours.seconds / row.one_pass) if row.solved and row.one_pass else ""
+
+
+def peer_cells(row: Row, column: str) -> list[str]:
+    """The fastest peer, its time, and the ratio."""
+    if column not in row.peers:
+        return ["", "", ""]
+    best, ratio = row.peers[column][0], row.ratio(column)
+    if best.status == "over the cap":
+        return ["none", f"> {duration(best.seconds)} cap", f"> {figure(ratio)}x" if ratio else ""]
+    if best.status != "ok":
+        return ["none", best.status, ""]
+    name = (
+        best.options["solver"].replace("CLARABEL", "Clarabel") if column == "cvxpy" else best.peer
+    )
+    return [name, duration(best.seconds), f"{figure(ratio)}x" if ratio else ""]
+
+
+def summary(title: str, rows: list[Row], column: str) -> str:
+    rows = [row for row in rows if column in row.peers]
+    ratios = {row.case: ratio for row in rows if (ratio := row.ratio(column))}
+    if not ratios:
+        return f"- **{title}:** no case to compare."
+    worst = min(ratios, key=ratios.__getitem__)
+    line = (
+        f"- **{title}:** geometric mean {figure(statistics.geometric_mean(ratios.values()))}x;"
+        f" worst {figure(ratios[worst])}x ({worst});"
+        f" behind on {sum(ratio < 1 for ratio in ratios.values())} of {len(ratios)}."
+    )
+    if unsolved := [row.case for row in rows if not row.solved]:
+        line += f" Left out because proxdsl did not solve them: {', '.join(unsolved)}."
+    return line
+
+
+def lasso(rows: list[Row]) -> str:
+    header = ["case", "data", "fastest peer", "its time", "proxdsl", "ratio", "passes over X"]
+    lines = []
+    for row in rows:
+        peer, time, ratio = peer_cells(row, "dedicated")
+        lines.append([row.case, row.shape, peer, time, our_time(row), ratio, passes(row)])
+    summaries = [
+        summary(model.capitalize(), [row for row in rows if row.model == model], "dedicated")
+        for model in dict.fromkeys(row.model for row in rows)
+    ]
+    return markdown(header, lines) + "\n\n" + "\n".join(summaries)
+
+
+def families(rows: list[Row]) -> str:
+    header = ["case", "data", "proxdsl", "passes over X", "CVXPY with", "its time", "ratio"]
+    header += ["dedicated routine", "its time", "ratio"]
+    lines = [
+        [row.case, row.shape, our_time(row), passes(row)]
+        + [cell for column in ("cvxpy", "dedicated") for cell in peer_cells(row, column)]
+        for row in rows
+    ]
+    summaries = summary("CVXPY", rows, "cvxpy"), summary("Dedicated routines", rows, "dedicated")
+    return markdown(header, lines) + "\n\n" + "\n".join(summaries)
+
+
+def legend(ours_only: bool) -> str:
+    text = (
+        f"Times are to within {objectives.ACCURACY:.0e} of the optimum."
+        " A ratio is the peer's time over proxdsl's, so above 1 proxdsl is ahead."
+    )
+    if ours_only:
+        text += " **The peers' times are stored ones from an earlier run: for tuning only.**"
+    return text

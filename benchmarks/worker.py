@@ -1,0 +1,92 @@
+"""The peers' process: reads one JSON request a line, times it, and replies in kind.
+
+Each request runs in a fork, so a crash or a time cap loses neither the imports nor the JIT.
+"""
+
+import json
+import os
+import signal
+import sys
+import traceback
+import warnings
+from functools import cache, lru_cache
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace as Data
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from benchmarks import peers, timing, transfer
+from benchmarks.case import Solution
+
+
+@lru_cache(maxsize=1)
+def load(path: str) -> Data:
+    return Data(**transfer.load(Path(path)))
+
+
+@cache
+def thread_pools(module: str) -> ThreadpoolController:
+    import_module(module)
+    if "sklearn" in sys.modules:
+        sys.modules["sklearn"].set_config(assume_finite=True, skip_parameter_validation=True)
+    warnings.simplefilter("ignore")
+    return ThreadpoolController()
+
+
+def settle(data: Data) -> None:
+    """Pays what a fork costs before the clock starts: page faults, and restarting BLAS threads."""
+    for value in vars(data).values():
+        if hasattr(value, "sum"):
+            value.sum()
+    square = np.ones((200, 200))
+    square @ square
+
+
+def measure(peer: peers.Peer, data: Data, request: dict[str, Any]) -> None:
+    def solve() -> Solution:
+        # The alarm's default action ends the process, even inside compiled code.
+        signal.setitimer(signal.ITIMER_REAL, request["cap"])
+        return peer.solve(data, request["tol"], request["threads"], **request["options"])
+
+    thread_pools(peer.module).limit(limits=request["threads"])
+    settle(data)
+    seconds, solution = timing.least_time(solve, request["budget"], request["runs"])
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    transfer.save(Path(request["answer"]), solution | {"seconds": seconds})
+
+
+def serve(request: dict[str, Any]) -> str:
+    peer, data = peers.find(request["model"], request["peer"]), load(request["data"])
+    with thread_pools(peer.module).limit(limits=1):
+        if peer.warm_up:
+            peer.warm_up(data, request["options"])
+    if (child := os.fork()) == 0:
+        try:
+            measure(peer, data, request)
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return {0: "ok", -signal.SIGALRM: "over the cap"}.get(code, "crashed")
+
+
+def main() -> None:
+    # Solvers print from compiled code, so the replies get the real stdout to themselves.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        try:
+            status = serve(json.loads(line))
+        except Exception:
+            traceback.print_exc()
+            status = "crashed"
+        print(json.dumps(status), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()
