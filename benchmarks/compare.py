@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks import objectives, ours, search, store
+from benchmarks import objectives, ours, search, store, timing
 from benchmarks.case import Instance
 from benchmarks.environment import Trial, Worker
 from benchmarks.peers import COLUMNS
@@ -54,6 +54,7 @@ def compare(
     for column, outcome in stored.items():
         best_known = min(optimum, run.value)
         if outcome is None or not outcome.holds_at(best_known):
+            timing.pause()
             start = optimum if outcome is None else best_known
             finder = search.Search(workers[column], instance, MARGINS[column], start)
             trials = finder.run(COLUMNS[column][instance.model])
@@ -70,5 +71,6 @@ def compare(
 def retimed(worker: Worker, instance: Instance, outcome: store.Outcome) -> store.Outcome:
     """The fastest two peers, timed again now. The slower ones are left out."""
     leaders = [trial for trial in outcome.ranking()[:2] if trial.status == "ok"]
+    timing.pause()
     trials = [search.retime(worker, instance, trial, outcome.optimum) for trial in leaders]
     return store.Outcome(outcome.optimum, trials or outcome.trials)

@@ -17,7 +17,6 @@ GLANCE = 0.03  # seconds of repeats while searching
 
 
 def retime(worker: Worker, instance: Instance, trial: Trial, optimum: float) -> Trial:
-    timing.pause()
     runs = timing.runs_for(trial.seconds)
     trial = worker.run(instance, trial, 2 * TIME_CAP, timing.BUDGET, runs)
     missed = trial.status == "ok" and not trial.reaches(optimum)
@@ -63,11 +62,11 @@ class Search:
         good = sorted((t for t in found if t.status == "ok"), key=lambda t: t.seconds)
         if not good:
             return next((t for t in found if t.status != "crashed"), found[0])
-        close = [t for t in good[:3] if t.seconds < 1.6 * good[0].seconds]
-        threaded = [self.attempt(replace(t, threads=2)) for t in close]
-        return min(
-            close + [t for t in threaded if t.reaches(self.optimum)], key=lambda t: t.seconds
-        )
+        # A second thread can at most halve a time, so it is worth trying only near the lead.
+        reach = min(self.margin, 2.0) * self.fastest()
+        threaded = [self.attempt(replace(t, threads=2)) for t in good if t.seconds <= reach]
+        accurate = good + [t for t in threaded if t.reaches(self.optimum)]
+        return min(accurate, key=lambda t: t.seconds)
 
     def loosest(self, peer: Peer, options: Options, digits: int) -> Trial:
         """Walks the powers of ten, from a first guess to the loosest that is accurate."""
@@ -96,11 +95,12 @@ class Search:
         return replace(trial, status="inaccurate")
 
     def confirm(self, trial: Trial) -> Trial:
-        """Times a contender properly; the search only glanced at it."""
-        if trial.status != "ok" or trial.seconds > min(1.0, 2 * self.fastest()):
+        """Times a contender properly, with its other thread count too: glances are noisy."""
+        if trial.status != "ok" or trial.seconds > min(0.5, 1.7 * self.fastest()):
             return trial
-        again = retime(self.worker, self.instance, trial, self.optimum)
-        return min(trial, again, key=lambda t: t.seconds) if again.status == "ok" else trial
+        finalists = trial, replace(trial, threads=3 - trial.threads)
+        timed = [retime(self.worker, self.instance, t, self.optimum) for t in finalists]
+        return min([trial, *(t for t in timed if t.status == "ok")], key=lambda t: t.seconds)
 
     def attempt(self, trial: Trial) -> Trial:
         key = repr((trial.peer, trial.options, trial.digits, trial.threads))

@@ -3,6 +3,7 @@
 Each request runs in a fork, so a crash or a time cap loses neither the imports nor the JIT.
 """
 
+import gc
 import json
 import os
 import signal
@@ -53,6 +54,8 @@ def measure(peer: peers.Peer, data: Data, request: dict[str, Any]) -> None:
 
     thread_pools(peer.module).limit(limits=request["threads"])
     settle(data)
+    if request["threads"] > 1:
+        timing.pause()  # the restarted pools' threads spin at first
     seconds, solution = timing.least_time(solve, request["budget"], request["runs"])
     signal.setitimer(signal.ITIMER_REAL, 0)
     transfer.save(Path(request["answer"]), solution | {"seconds": seconds})
@@ -63,6 +66,7 @@ def serve(request: dict[str, Any]) -> str:
     with thread_pools(peer.module).limit(limits=1):
         if peer.warm_up:
             peer.warm_up(data, request["options"])
+    gc.freeze()  # or a collection in the fork would copy every imported library's pages
     if (child := os.fork()) == 0:
         try:
             measure(peer, data, request)

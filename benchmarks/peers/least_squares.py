@@ -72,18 +72,19 @@ def by_adelie(d: Data, tol: float, threads: int, points: int, form: str) -> Solu
         "lmda_path": lead_in(d, strength, points),
         "tol": tol,
         "max_iters": FOREVER,
-        "n_threads": threads,
         "early_exit": False,
         "progress_bar": False,
     }
     if form == "gram":
         G, Xy, means = gram(d)
-        state = adelie.gaussian_cov(G.T / n, Xy / n, **settings)
+        # The threads go to BLAS; adelie's own would only compete with them.
+        state = adelie.gaussian_cov(G.T / n, Xy / n, n_threads=1, **settings)
         return uncentred(d, state.betas[-1].toarray().ravel(), means)
     X = by_columns(d.X) if form == "columns" else d.X
     if sparse.issparse(X):
         X = adelie.matrix.sparse(X, n_threads=threads)
-    state = adelie.grpnet(X, adelie.glm.gaussian(d.y), intercept=d.intercept, **settings)
+    family = adelie.glm.gaussian(d.y)
+    state = adelie.grpnet(X, family, intercept=d.intercept, n_threads=threads, **settings)
     w = state.betas[-1].toarray().ravel()
     return {"w": w, "b": state.intercepts[-1]} if d.intercept else {"w": w}
 
