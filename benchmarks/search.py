@@ -18,7 +18,8 @@ GLANCE = 0.03  # seconds of repeats while searching
 
 def retime(worker: Worker, instance: Instance, trial: Trial, optimum: float) -> Trial:
     runs = timing.runs_for(trial.seconds)
-    trial = worker.run(instance, trial, 2 * TIME_CAP, timing.BUDGET, runs)
+    cap = 1 + 4 * trial.seconds  # rounding differs by thread count, and can stall a solver
+    trial = worker.run(instance, trial, cap, timing.BUDGET, runs)
     missed = trial.status == "ok" and not trial.reaches(optimum)
     return replace(trial, status="inaccurate") if missed else trial
 
