@@ -1,0 +1,121 @@
+"""Portable helpers for dense arrays, sparse arrays and linear operators."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+Array = Any  # a float64 array, or a scalar that stands for one
+Shape = tuple[int, ...]
+
+EPSILON = 2.0**-52
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsc")  # unlike SciPy's own test, this costs no import
+
+
+def is_opaque(value: Any) -> bool:
+    """Whether this is a linear operator, whose entries can't be read."""
+    return hasattr(value, "rmatvec")
+
+
+def check_fits(shape: Shape) -> None:
+    """Refuse an array that is larger than the machine's memory."""
+    entries = math.prod(shape)
+    if entries > 2**24 and 8 * entries > memory_size():
+        raise ValueError(f"an array of shape {shape} is larger than this machine's memory")
+
+
+def memory_size() -> int:
+    if not hasattr(os, "sysconf"):
+        return 2**40
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def dense(value: Any) -> Array:
+    if is_opaque(value):
+        raise ValueError("a LinearOperator can only be multiplied with @, scaled or transposed")
+    if is_sparse(value):
+        check_fits(value.shape)
+        return value.toarray()
+    return value
+
+
+def flatten(value: Any, shape: Shape) -> Array:
+    """The entries of `value`, stretched to `shape`, as a vector. A scalar stays a scalar."""
+    value = dense(value)
+    if isinstance(value, float):
+        return value
+    return (value if value.shape == shape else np.broadcast_to(value, shape)).ravel()
+
+
+def filled(value: Array, size: int) -> Array:
+    """A vector of `size` entries, from such a vector or from a scalar."""
+    return value if is_array(value) else np.full(size, value)
+
+
+def pick(value: Array, index: Any) -> Array:
+    """`value[index]`, where a scalar stands for equal entries."""
+    return value[index] if is_array(value) else value
+
+
+def is_array(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0
+
+
+def dot(left: Array, right: Array) -> Array:
+    """The inner product, where a scalar stands for equal entries."""
+    if not is_array(right):
+        left, right = right, left
+    if is_array(left):
+        return left @ right
+    return left * (right.sum() if is_array(right) else right)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """`top / bottom`, and 0 where the bottom is 0."""
+    if is_array(bottom):
+        return top / np.where(bottom == 0, np.inf, bottom)
+    return top / bottom if bottom else top * 0.0
+
+
+def clip(xp: Any, v: Array, lower: Array, upper: Array) -> Array:
+    return xp.minimum(xp.maximum(v, lower), upper)
+
+
+def is_finite(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return is_opaque(value) or bool(np.isfinite(value.data if is_sparse(value) else value).all())
+
+
+def is_nonnegative(value: Array) -> bool:
+    return bool(value.min() >= 0 if is_array(value) else value >= 0)
+
+
+def is_positive(value: Array) -> bool:
+    return bool(value.min() > 0 if is_array(value) else value > 0)
+
+
+def is_zero(value: Array) -> bool:
+    return not (value.any() if is_array(value) else value)
+
+
+def is_uniform(value: Array) -> bool:
+    return not is_array(value) or bool((value == value.flat[0]).all())
+
+
+def are_equal(left: Array, right: Array) -> bool:
+    return bool(np.all(left == right))
+
+
+def sign_of(value: Any) -> int:
+    """1 if no entry is negative, -1 if none is positive, and otherwise 0."""
+    if is_opaque(value):
+        return 0
+    entries = np.asarray(value.data if is_sparse(value) else value)
+    return 1 if (entries >= 0).all() else -1 if (entries <= 0).all() else 0

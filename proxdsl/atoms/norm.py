@@ -1,0 +1,36 @@
+"""norm(x, p), which names the other norms."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from proxdsl.atoms.euclidean import as_vector, norm2, norm_fro
+from proxdsl.atoms.kink import norm1
+from proxdsl.atoms.registry import function
+from proxdsl.errors import ModelError
+from proxdsl.expression import Expression
+from proxdsl.tape import assume
+
+
+def norm_order(p: Any) -> float | str:
+    p = np.asarray(p)
+    if p.size != 1:
+        raise ValueError("the order of a norm must be one number")
+    return str(p) if p.dtype.kind == "U" and p != "inf" else float(p.item())
+
+
+@function("norm", kind="norm")
+def norm(x: Expression, p: Any = 2, *, axis: int | None = None) -> Expression:
+    """The p-norm, for p ≥ 1, `inf` or "fro". Also `||x||_p`. A matrix needs `axis`."""
+    order = assume(norm_order, p)
+    if order == "fro" and axis is None:
+        return norm_fro(x)
+    if isinstance(order, str) or not order >= 1:
+        raise ModelError(f'the order of a norm must be at least 1, or "fro", not {order}')
+    if axis is None:
+        x = as_vector(x, "norm", ", or `norm1`, `norm_fro` or `norm_inf` for all entries")
+    if order in (1, 2):
+        return (norm1 if order == 1 else norm2)(x, axis=axis)
+    raise ModelError(f"no method takes the {order:g}-norm yet")

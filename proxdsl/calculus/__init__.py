@@ -1,0 +1,23 @@
+"""The prox calculus: how weights, shifts, ridges, sums and constraints act on any atom."""
+
+from proxdsl.calculus.changes import Ridged, Scaled, Shifted
+from proxdsl.calculus.function import Function
+from proxdsl.calculus.level import Ball, InSlab, Level
+from proxdsl.calculus.objective import Objective
+from proxdsl.calculus.sums import Boxed, Chain, Pieces
+from proxdsl.calculus.weighted import Weighted
+
+__all__ = [
+    "Ball",
+    "Boxed",
+    "Chain",
+    "Function",
+    "InSlab",
+    "Level",
+    "Objective",
+    "Pieces",
+    "Ridged",
+    "Scaled",
+    "Shifted",
+    "Weighted",
+]

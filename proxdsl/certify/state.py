@@ -1,0 +1,32 @@
+"""What a method reports after each of its steps."""
+
+from __future__ import annotations
+
+from proxdsl.arrays import Array
+
+
+class State:
+    """A point x with what is known of it.
+
+    `status` is "running", "optimal", "stationary", "unbounded" or "stalled". `value` is the
+    objective, `bound` a proven lower bound on the optimum, and `gap` their distance relative to
+    the optimum's size, or to `floor` if that is larger.
+    """
+
+    def __init__(
+        self,
+        x: Array,
+        status: str = "running",
+        value: float | None = None,
+        bound: float | None = None,
+        floor: float = 0.0,
+    ) -> None:
+        self.x, self.status, self.value, self.bound, self.floor = x, status, value, bound, floor
+        self.gap = None if value is None else self.gap_of(value)
+
+    def gap_of(self, value: float) -> float | None:
+        """The relative gap of any point at which the objective is `value`."""
+        if self.bound is None or self.value is None:
+            return None
+        least_size = max(self.bound, -self.value, self.floor, 1e-300)
+        return max(float(value - self.bound), 0.0) / float(least_size)

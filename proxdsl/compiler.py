@@ -1,0 +1,137 @@
+"""Runs plain Python loops through numba, compiled once and cached on disk.
+
+This is the only importer of numba, and a process whose work is small never imports it: the
+same source then runs in the interpreter.
+
+numba's own cache misses a change to a function in another file. So each kernel is bound by a
+generated module whose name is a digest of every source file that the kernel reaches.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Infinite bounds must survive, so only reassociation and contraction are allowed.
+OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+BINDER = """\
+from {module} import {name} as kernel
+
+
+def run(*arguments):
+    return kernel(*arguments)
+"""
+COMPILABLE: dict[str, Callable[..., Any]] = {}
+_LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
+_registered: set[Any] = set()
+_lock = threading.Lock()
+
+
+class Kernel:
+    """A loop that is interpreted until it has been given `allowance` units of work in all."""
+
+    def __init__(self, function: Callable[..., Any], allowance: float) -> None:
+        self.function, self.allowance = function, allowance
+        self._compiled: Callable[..., Any] | None = None
+
+    def for_work(self, work: float) -> Callable[..., Any]:
+        self.allowance -= work
+        return self.function if self.allowance >= 0 else self._compiled or self._load
+
+    def _load(self, *arguments: Any) -> Any:
+        with _lock:
+            if self._compiled is None:
+                self._compiled = _compile(self.function, arguments)
+        return self._compiled(*arguments)
+
+
+def compilable(function: F) -> F:
+    """Marks a portable loop over its first argument, to be compiled once that pays.
+
+    It may call only NumPy and undecorated functions, and should always get the same types.
+    """
+    kernel = Kernel(function, allowance=50_000)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        return kernel.for_work(len(arguments[0]) + 2_000)(*arguments)
+
+    COMPILABLE[function.__name__] = run
+    return run  # type: ignore[return-value]
+
+
+def compiled_as(loop_form: Callable[..., Any]) -> Callable[[F], F]:
+    """Gives a one-line NumPy primitive the loop that compiled code uses in its place."""
+
+    def note(function: F) -> F:
+        _LOOP_FORMS[function] = loop_form
+        return function
+
+    return note
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("PROXDSL_CACHE"):
+        return Path(chosen)
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(base or os.path.expanduser("~/.cache")) / "proxdsl"
+
+
+def _reached(function: Any, found: dict[Any, None]) -> dict[Any, None]:
+    found[function] = None
+    body = _LOOP_FORMS.get(function, function)
+    for name in body.__code__.co_names:
+        callee = body.__globals__.get(name)
+        if isinstance(callee, FunctionType) and callee not in found:
+            _reached(callee, found)
+    return found
+
+
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    import hashlib
+    import shutil
+
+    import numba
+    from numba.extending import overload
+
+    reached = _reached(function, {})
+    for callee in reached.keys() - _registered:
+        body = _LOOP_FORMS.get(callee, callee)
+        overload(callee, jit_options=OPTIONS, strict=False)(lambda *_, body=body: body)
+        _registered.add(callee)
+    files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})
+    versions = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode()
+    digest = hashlib.sha256(b"".join([versions, *(Path(file).read_bytes() for file in files)]))
+    name = f"proxdsl_{function.__name__}_{digest.hexdigest()[:20]}"
+    source = BINDER.format(module=function.__module__, name=function.__name__)
+    path, types = cache_folder() / name / f"{name}.py", (tuple(map(numba.typeof, arguments)),)
+
+    def build(cached: bool) -> Callable[..., Any]:
+        if cached and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(source, encoding="utf-8")
+            os.utime(draft, (1e9, 1e9))  # numba stamps its cache with the file's time
+            draft.replace(path)
+        binder = sys.modules[name] = ModuleType(name)
+        exec(compile(source, str(path), "exec"), vars(binder))
+        binder.kernel = function  # type: ignore[attr-defined]
+        run = numba.njit(cache=cached, nogil=True, **OPTIONS)(binder.run)
+        run.compile((numba.types.StarArgTuple(types[0]),))
+        return run
+
+    try:
+        return build(cached=True)
+    except numba.TypingError:
+        raise
+    except Exception:  # a damaged cache fails in many ways, and the folder may be read-only
+        shutil.rmtree(path.parent, ignore_errors=True)
+        return build(cached=False)

@@ -1,0 +1,6 @@
+"""A plan to Python source: the proximal-gradient loop, and all that it needs."""
+
+from proxdsl.emit.loop import proximal_gradient
+from proxdsl.emit.module import emit, load
+
+__all__ = ["emit", "load", "proximal_gradient"]

@@ -1,0 +1,36 @@
+"""Choosing a method by the plan's structure."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from proxdsl.calculus import Objective
+from proxdsl.errors import ModelError, suggestion
+from proxdsl.methods.closed_form import CLOSED_FORM
+from proxdsl.methods.gradient import FISTA, ISTA
+from proxdsl.methods.method import Iteration, Method
+
+# From the fastest to the most general.
+METHODS = {method.name: method for method in (CLOSED_FORM, FISTA, ISTA)}
+
+
+class Choice(NamedTuple):
+    method: Method
+    iterate: Iteration
+    declined: dict[str, str]  # why each faster method did
+
+
+def choose(objective: Objective, name: str) -> Choice:
+    if name != "auto" and not (isinstance(name, str) and name in METHODS):
+        listed = ", ".join(map(repr, ["auto", *METHODS]))
+        mend = suggestion(str(name), METHODS) or f"The methods are {listed}."
+        raise ModelError(f"there is no method {name!r:.40}", mend=mend)
+    declined: dict[str, str] = {}
+    for method in METHODS.values() if name == "auto" else [METHODS[name]]:
+        prepared = method.prepare(objective)
+        if not isinstance(prepared, str):
+            return Choice(method, prepared, declined)
+        declined[method.name] = prepared
+    raise ModelError(
+        f"the method {name!r} can't take this model: {declined[name]}", mend="Leave out `method`."
+    )

@@ -1,0 +1,38 @@
+"""A ridge and a penalty with nothing else: the answer is one prox."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.calculus import Objective, Pieces, Ridged
+from proxdsl.certify import State
+from proxdsl.methods.method import Iteration, Method
+
+
+def prepare(objective: Objective) -> Iteration | str:
+    penalty, size = objective.penalty, objective.operator.width
+    pieces = penalty.pieces if isinstance(penalty, Pieces) else [(penalty, slice(None))]
+    ridged = [(f, place) for f, place in pieces if isinstance(f, Ridged)]
+    if size and (objective.operator.height or len(ridged) < len(pieces)):
+        return "g is more than a sum of squares of each variable"
+
+    def iterate(start: Array | None, tol: float) -> Iterator[State]:
+        v = np.zeros(size) if objective.linear is None else -objective.linear
+        x = np.empty(size)
+        for function, place in ridged:
+            x[place] = function.maximiser(v[place])
+        value = float(penalty.value(x) - v @ x)
+        if not np.isfinite(value):
+            yield State(x, "stalled", value)
+        elif not penalty.convex:
+            yield State(x, "stationary", value)
+        else:  # The only dual point is v, and x attains the conjugate there: the gap is zero.
+            yield State(x, "optimal", value, bound=value)
+
+    return iterate
+
+
+CLOSED_FORM = Method("prox", "one exact prox", prepare)

@@ -1,0 +1,93 @@
+"""Runs any method: its limits, history, progress and outcome."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxdsl.certify import State, certify
+from proxdsl.errors import ModelError, NotConverged, Unbounded
+from proxdsl.result import Record, Result
+from proxdsl.split import Plan
+
+
+class Options(NamedTuple):
+    tol: float = 1e-6
+    method: str = "auto"
+    max_iter: int | None = None
+    time_limit: float | None = None
+    start: Any = None
+    callback: Callable[[Result], Any] | None = None
+    verbose: bool = False
+
+    def check(self) -> None:
+        tol, _, max_iter, time_limit, _, callback, _ = self
+        if not (isinstance(tol, float | np.floating) and 0 < tol < 1):
+            raise ModelError(f"`tol` must be a number between 0 and 1, not {tol!r:.40}")
+        if max_iter is not None and not (isinstance(max_iter, int | np.integer) and max_iter >= 1):
+            raise ModelError(f"`max_iter` must be a whole number from 1, not {max_iter!r:.40}")
+        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit >= 0):
+            raise ModelError(f"`time_limit` must be a number of seconds, not {time_limit!r:.40}")
+        if callback is not None and not callable(callback):
+            raise ModelError("`callback` must be a function that takes the result so far")
+
+
+def drive(
+    plan: Plan, method: str, states: Iterator[State], options: Options, began: float
+) -> Result:
+    history: list[Record] = []
+    objective = plan.objective
+
+    def result(state: State, status: str) -> Result:
+        value = state.value
+        if value is None:
+            value = objective.value(state.x, objective.scores(state.x))
+        variables = {slot.name: slot.unpack(state.x) for slot in plan.slots}
+        seconds = perf_counter() - began
+        return Result(
+            variables, plan.value(value), status, state.gap, method, iteration, seconds, history
+        )
+
+    for iteration, state in enumerate(states, start=1):
+        status, seconds = state.status, perf_counter() - began
+        if state.value is not None:
+            history.append(Record(iteration, seconds, plan.value(state.value), state.gap))
+            if options.verbose:
+                report(method, history, final=status != "running")
+        stop = options.callback is not None and options.callback(result(state, status))
+        if status != "running":
+            break
+        out_of_time = options.time_limit is not None and seconds >= options.time_limit
+        if stop or out_of_time or iteration == options.max_iter:
+            status = "stopped" if stop else "time_limit" if out_of_time else "iteration_limit"
+            if state.gap is None:
+                state = certify(objective, state.x, options.tol, effort=1)
+            break
+    if status == "unbounded":
+        raise Unbounded(
+            "the objective improves for ever along some direction, so there is no optimum. "
+            "Add a penalty or a bound; for a classifier, this means that the classes are separable."
+        )
+    if status == "stalled":
+        reached = "no dual point was found" if state.gap is None else f"the gap is {state.gap:.1e}"
+        raise NotConverged(
+            f"{method} stopped making progress after {iteration} iterations: {reached}, and `tol` "
+            f"is {options.tol:g}. The last point is this error's `.result`. Loosen `tol`, or look "
+            "for nearly dependent columns.",
+            result(state, "not_converged"),
+        )
+    return result(state, status)
+
+
+def report(method: str, history: list[Record], final: bool) -> None:
+    """Print the newest record, at intervals that grow."""
+    record, count = history[-1], len(history)
+    if count == 1:
+        print(f"{method}\n{'iteration':>9} {'seconds':>9} {'objective':>18} {'gap':>8}")
+    if final or count % 10 ** int(math.log10(count)) == 0:
+        gap = "" if record.gap is None else f"{record.gap:.1e}"
+        print(f"{record.iteration:9d} {record.seconds:9.3f} {record.value:18.10g} {gap:>8}")

@@ -1,0 +1,112 @@
+"""From an outline and its data to a model."""
+
+from __future__ import annotations
+
+import operator as op
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, Shape, filled, is_finite, is_nonnegative
+from proxdsl.errors import ModelError, Span
+from proxdsl.expression import Expression, NotFinite, Variable, require_finite
+from proxdsl.model.constraints import Constraints
+from proxdsl.model.data import check_labels_agree
+from proxdsl.model.evaluator import Evaluator
+from proxdsl.model.outline import Outline
+from proxdsl.model.shapes import Inference
+from proxdsl.model.terms import Model, Term
+from proxdsl.operators.algebra import column_sums, times
+from proxdsl.syntax import Node
+from proxdsl.tape import assume, derive
+
+
+def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) -> Model:
+    """Infer shapes, check convexity and sort the model into terms.
+
+    A `shape` is that of the one variable. Large matrices are not read: see `check_matrices`.
+    """
+    check_labels_agree(data)
+    evaluator, names = Evaluator(outline, data), outline.variables(data)
+    inference = Inference(evaluator, names)
+    if shape is not None and names:
+        if len(names) > 1:
+            raise ModelError(f"one variable is needed, but there are {len(names)}")
+        inference.settle(names[0], shape)
+    inference.run()
+
+    sense = -1.0 if outline.program.maximize else 1.0
+    objective, constraints = Summands(), Constraints(evaluator)
+    for sign, node in outline.summands:
+        try:
+            objective.add(evaluator.value(node), sign * sense, node, sense)
+        except NotFinite as error:
+            raise evaluator.located(error, node) from None
+    for constraint in outline.program.constraints:
+        constraints.add(constraint)
+    return Model(
+        [evaluator.variables[name] for name in names],
+        objective.terms,
+        objective.linear,
+        objective.linear_spans,
+        objective.constant,
+        constraints.bounds,
+        constraints.limits,
+        sense,
+        constraints.comparisons,
+    )
+
+
+class Summands:
+    """The objective, gathered one written term at a time."""
+
+    def __init__(self) -> None:
+        self.terms: list[Term] = []
+        self.linear: dict[Variable, Array] = {}
+        self.linear_spans: list[Span] = []
+        self.constant: Array = 0.0
+
+    def add(self, value: Expression, sign: float, node: Node, sense: float) -> None:
+        if value.size != 1:
+            raise ModelError(
+                f"the objective must be one number, but this term has shape {value.shape}",
+                node.span,
+                "Add up its entries with `sum(...)` or `mean(...)`.",
+            )
+        if value.offset is not None:
+            offset = require_finite(derive(np.sum, value.offset) if value.shape else value.offset)
+            self.constant = derive(op.add, self.constant, times(sign, offset))
+        for part, operator in value.parts.items():
+            weight = require_finite(times(sign, column_sums(operator)))
+            if isinstance(part, Variable):
+                slopes = derive(filled, weight, part.size)
+                known = self.linear.get(part)
+                self.linear[part] = slopes if known is None else derive(op.add, known, slopes)
+                self.linear_spans.append(node.span)
+                continue
+            span = node.span if len(value.parts) == 1 else part.span
+            if not assume(is_nonnegative, weight):
+                raise wrong_bend(span, sense)
+            argument = part.argument
+            self.terms.append(Term(part.atom, weight, argument.parts, argument.flat_offset(), span))
+
+
+def wrong_bend(span: Span, sense: float) -> ModelError:
+    wanted, other = ("convex", "concave") if sense > 0 else ("concave", "convex")
+    return ModelError(
+        f"this term is not {wanted}, so the model can't be {'mini' if sense > 0 else 'maxi'}mised",
+        span,
+        f"The rule: a {wanted} function needs a weight that is not negative, and a {other} one a "
+        "weight that is not positive. Check the term's sign, and the signs of its data.",
+    )
+
+
+def check_matrices(outline: Outline, data: Mapping[str, Any], model: Model) -> None:
+    """Refuse NaN or infinity in the matrices: one pass over each, which a method may spare."""
+    for term in model.items():
+        if not all(is_finite(a.apply(np.ones(a.width))) for a in term.parts.values()):
+            error = Evaluator(outline, data).bad_data(outline.program.objective)
+            for constraint in outline.program.constraints:
+                error = error or Evaluator(outline, data).bad_data(constraint)
+            raise error or ModelError("this term's coefficients are not finite", term.span)

@@ -1,0 +1,106 @@
+"""Reading users' data as float64 arrays, without changing or needlessly copying them."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, Shape, is_opaque, is_sparse
+from proxdsl.errors import ModelError
+
+
+def read(data: Mapping[str, Any], name: str) -> Any:
+    """The entry as the user gave it."""
+    if name not in data:
+        raise ValueError(f"the data lack `{name}`")
+    value = data[name]
+    return np.asarray(value) if isinstance(value, numbers.Number | str | np.generic) else value
+
+
+def read_numbers(data: Mapping[str, Any], name: str) -> Array:
+    """The entry as a float64 scalar, vector or matrix, a sparse array or a linear operator."""
+    value = data.get(name)
+    if isinstance(value, float):
+        return np.float64(value)
+    if type(value) is not np.ndarray or value.dtype != np.float64:
+        value = as_float64(read(data, name), name)
+    if len(value.shape) > 2:
+        raise ValueError(f"`{name}` has {len(value.shape)} axes, and at most two are allowed")
+    if 0 in value.shape:
+        raise ValueError(f"`{name}` is empty: its shape is {value.shape}")
+    if type(value) is np.ndarray and value.ndim == 2 and min(value.strides) != 8:
+        return np.ascontiguousarray(value)  # BLAS can't read it as it lies
+    return value if value.shape else value[()]
+
+
+def as_float64(value: Any, name: str) -> Array:
+    if is_sparse(value) or is_opaque(value):
+        require_real(np.dtype(value.dtype), name)
+        return sparse_float64(value) if is_sparse(value) else value
+    if hasattr(value, "isna"):  # pandas has missing values of its own
+        value = value.to_numpy(na_value=np.nan) if np.any(value.isna()) else value.to_numpy()
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"the rows of `{name}` have different lengths") from None
+    if array.dtype == object:
+        for entry in array.flat:
+            if isinstance(entry, complex) or not isinstance(entry, numbers.Number | np.bool_):
+                raise ValueError(f"`{name}` must hold real numbers, but holds {entry!r:.40}")
+    else:
+        require_real(array.dtype, name)
+    array = array.astype(float, copy=False)
+    return np.where(value.mask, np.nan, array) if hasattr(value, "fill_value") else array
+
+
+def require_real(dtype: Any, name: str) -> None:
+    if dtype.kind not in "biuf":
+        kind = {"c": "complex numbers", "U": "text", "S": "text"}.get(dtype.kind, dtype)
+        raise ValueError(f"`{name}` must hold real numbers, but holds {kind}")
+
+
+def sparse_float64(matrix: Any) -> Array:
+    # Built from the raw arrays, because SciPy's own conversions may sort the user's in place.
+    from scipy import sparse
+
+    if matrix.ndim != 2:
+        return matrix.toarray().astype(float)
+    if matrix.format in ("csc", "csr"):
+        kind = sparse.csc_array if matrix.format == "csc" else sparse.csr_array
+        entries = matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr
+        return kind(entries, shape=matrix.shape)
+    listed = matrix.tocoo()
+    return sparse.csc_array((listed.data.astype(float), (listed.row, listed.col)), matrix.shape)
+
+
+def layout(value: Array) -> tuple[str, Shape]:
+    """What a plan takes for granted about an entry of the data."""
+    if isinstance(value, np.ndarray | float):
+        return "dense", np.shape(value)
+    return "sparse" if is_sparse(value) else "operator", tuple(map(int, value.shape))
+
+
+def check_labels_agree(data: Mapping[str, Any]) -> None:
+    """Data are matched by position, so the same labels in another order are a mistake."""
+    axes = [
+        (name, axis)
+        for name, value in data.items()
+        if hasattr(value, "iloc")
+        for axis in value.axes
+    ]
+    for place, (name, axis) in enumerate(axes):
+        for other_name, other in axes[:place]:
+            if (
+                name != other_name
+                and len(axis) == len(other)
+                and not axis.equals(other)
+                and set(axis) == set(other)
+            ):
+                raise ModelError(
+                    f"`{other_name}` and `{name}` have the same labels in different orders",
+                    mend="Put them in one order with `.reindex`, or pass `.to_numpy()` to match "
+                    "them by position.",
+                )

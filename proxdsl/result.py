@@ -1,0 +1,70 @@
+"""What a solve returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxdsl.errors import suggestion
+
+
+class Record(NamedTuple):
+    """One line of a solve's history."""
+
+    iteration: int
+    seconds: float
+    value: float
+    gap: float | None
+
+
+class Check(NamedTuple):
+    """How good a candidate point is."""
+
+    value: float  # the objective as written
+    violation: float  # the most by which it breaks a constraint
+    gap: float | None  # a bound on how far its value is from the optimum, relatively
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Mapping[str, Any]):
+    """The variables by name, and what is proven about them."""
+
+    variables: dict[str, Any]
+    value: float
+    status: str
+    gap: float | None
+    method: str
+    iterations: int
+    seconds: float
+    history: list[Record]
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.variables:
+            hint = suggestion(str(name), self.variables) or f"There are {list(self.variables)}."
+            raise KeyError(f"no variable is called {name!r}. {hint}")
+        return self.variables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        gap = "none" if self.gap is None else f"{self.gap:.1e}"
+        lines = [
+            f"Result: {self.status}, value {self.value:.10g}, gap {gap}",
+            f"  {self.method}, {self.iterations} iterations, {1e3 * self.seconds:.3g} ms",
+        ]
+        for name, value in self.variables.items():
+            summary = f"shape {value.shape}, {np.count_nonzero(value)} non-zero"
+            lines.append(f"  {name}: {summary if value.shape else format(value, '.10g')}")
+        return "\n".join(lines)

@@ -1,0 +1,6 @@
+"""Classifies terms as smooth or prox-friendly, and fuses proxes by proven rules."""
+
+from proxdsl.split.plan import Plan, Slot, Split
+from proxdsl.split.splitter import split
+
+__all__ = ["Plan", "Slot", "Split", "split"]

@@ -1,0 +1,72 @@
+"""The splitter's answer: g and h over one flat vector, and the way back to the variables."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proxdsl.arrays import Array, Shape
+from proxdsl.calculus import Objective
+from proxdsl.errors import ModelError, Span
+from proxdsl.model import Model
+from proxdsl.operators import Operator
+
+
+class Split(NamedTuple):
+    """The model's terms by class, each as the user wrote it."""
+
+    smooth: list[str]
+    prox: list[str]
+    composed: list[str]
+
+
+class Slot:
+    """A variable is `operator` applied to its own entries of x, which begin at `start`."""
+
+    def __init__(self, name: str, shape: Shape, start: int, operator: Operator) -> None:
+        self.name, self.shape, self.start, self.operator = name, shape, start, operator
+
+    def unpack(self, x: Array) -> Array:
+        entries = self.operator.apply(x[self.start : self.start + self.operator.width])
+        return (entries + 0.0).reshape(self.shape)  # a copy, without negative zeros
+
+
+class Plan(NamedTuple):
+    model: Model
+    objective: Objective  # the model's, less `constant`, and negated if that is maximised
+    constant: Array
+    slots: list[Slot]
+    packing: list[Operator | None]  # for each variable, its change of coordinates
+    smooth: list[Span]
+    prox: list[Span]
+    rules: list[str]  # how the prox is computed
+
+    @property
+    def split(self) -> Split:
+        smooth, prox = (list(map(str, dict.fromkeys(spans))) for spans in (self.smooth, self.prox))
+        return Split(smooth, prox, [])
+
+    def pack(self, point: dict[str, Array]) -> Array:
+        """x from flat values of the variables. Those left out are zero."""
+        x = np.zeros(self.objective.operator.width)
+        for variable, slot, change in zip(
+            self.model.variables, self.slots, self.packing, strict=True
+        ):
+            if slot.name in point:
+                entries = variable.pack(point[slot.name])
+                entries = entries if change is None else change.apply(entries)
+                x[slot.start : slot.start + variable.size] = entries
+        return x
+
+    def value(self, objective_value: float) -> float:
+        """The objective as written."""
+        return float(self.model.sense * (objective_value + self.constant)) + 0.0
+
+
+def refusal(span: Span, reason: str) -> ModelError:
+    return ModelError(
+        f"no method takes `{span!s:.200}` yet: {reason}",
+        span,
+        "A model must be smooth terms plus terms with a joint prox; the manual lists those.",
+    )
