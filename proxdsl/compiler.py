@@ -31,6 +31,7 @@ def run(*arguments):
 """
 COMPILABLE: dict[str, Callable[..., Any]] = {}
 _LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
+_ALLOCATING: set[Any] = set()
 _registered: set[Any] = set()
 _lock = threading.Lock()
 
@@ -56,9 +57,9 @@ class Kernel:
 def compilable(function: F) -> F:
     """Marks a portable loop over its first argument, to be compiled once that pays.
 
-    It may call only NumPy and undecorated functions, and should always get the same types.
+    It may call NumPy and plain functions that make no arrays, and should always get the same types.
     """
-    kernel = Kernel(function, allowance=50_000)
+    kernel = Kernel(allocating(function), allowance=50_000)
 
     @functools.wraps(function)
     def run(*arguments: Any) -> Any:
@@ -78,6 +79,12 @@ def compiled_as(loop_form: Callable[..., Any]) -> Callable[[F], F]:
     return note
 
 
+def allocating(function: F) -> F:
+    """Marks a callee of a `Kernel` that makes arrays. The others skip reference counting."""
+    _ALLOCATING.add(function)
+    return function
+
+
 def cache_folder() -> Path:
     if chosen := os.environ.get("PROXDSL_CACHE"):
         return Path(chosen)
@@ -95,6 +102,10 @@ def _reached(function: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
+def _always(body: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *types: body
+
+
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
     import hashlib
     import shutil
@@ -105,7 +116,8 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
     reached = _reached(function, {})
     for callee in reached.keys() - _registered:
         body = _LOOP_FORMS.get(callee, callee)
-        overload(callee, jit_options=OPTIONS, strict=False)(lambda *_, body=body: body)
+        options = {**OPTIONS, "_nrt": callee in _ALLOCATING}
+        overload(callee, jit_options=options, strict=False)(_always(body))
         _registered.add(callee)
     files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})
     versions = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode()

@@ -9,9 +9,10 @@ from proxdsl.errors import ModelError, suggestion
 from proxdsl.methods.closed_form import CLOSED_FORM
 from proxdsl.methods.gradient import FISTA, ISTA
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.methods.working_set import WORKING_SET
 
 # From the fastest to the most general.
-METHODS = {method.name: method for method in (CLOSED_FORM, FISTA, ISTA)}
+METHODS = {method.name: method for method in (CLOSED_FORM, WORKING_SET, FISTA, ISTA)}
 
 
 class Choice(NamedTuple):

@@ -1,0 +1,124 @@
+"""A Newton step on the coordinates that are free to move."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.compiler import allocating
+from proxdsl.kernels.cholesky import back_solve, drop, factorise
+from proxdsl.kernels.quadratic import (
+    GRAM,
+    LEFT,
+    LOWER,
+    RIGHT,
+    UPPER,
+    Small,
+    cost,
+    fill_hessian,
+    length_of,
+    slope,
+    try_point,
+)
+
+LARGEST_SUPPORT = 4000
+
+
+def find_support(q: Small, w: Array, members: Array) -> tuple[int, float]:
+    """List the coordinates at which the penalty is smooth. Gives their count and a step's work."""
+    count, columns = 0, 0.0
+    for b in range(len(q.weights)):
+        first, last = q.edges[b], q.edges[b + 1]
+        if q.weights[b] > 0 and length_of(w, first, last) == 0:
+            continue
+        for j in range(first, last):
+            smooth = w[j] != 0 or q.table[LEFT, j] == q.table[RIGHT, j]
+            if smooth and q.table[LOWER, j] < w[j] < q.table[UPPER, j]:
+                members[count] = j
+                count, columns = count + 1, columns + cost(q, j)
+    work = count**3 / 6 + 20.0 * count**2 + columns * (2 if q.form == GRAM else count / 2)
+    return count, work if count <= LARGEST_SUPPORT else math.inf
+
+
+@allocating
+def newton_step(
+    q: Small, members: Array, w: Array, state: Array, zeros: Array, damping: float
+) -> bool:
+    """Take the step if it helps. Without groups, it ends at the least point of a face."""
+    size = len(members)
+    factor, pull, trial = np.empty((size, size)), np.empty(size), np.empty(len(w))
+    fill_hessian(q, members, factor, zeros)
+    for a in range(size):
+        j = members[a]
+        pull[a] = -slope(q, j, w[j], state) - q.table[RIGHT if w[j] > 0 else LEFT, j]
+    curved = add_groups(q, members, w, factor, pull)
+    factorise(factor, size, damping)
+    for j in range(len(w)):
+        trial[j] = w[j]
+    descend_face(q, members, factor, pull, np.empty(size), trial)
+    for _ in range(6 if curved else 1):
+        if curved:
+            zero_reversed_groups(q, w, trial)
+        if try_point(q, trial, w, state, zeros):
+            return True
+        for j in range(len(w)):
+            trial[j] = w[j] + (trial[j] - w[j]) / 4
+    return False
+
+
+def add_groups(q: Small, members: Array, w: Array, hessian: Array, pull: Array) -> bool:
+    """Add the derivatives of the blocks' lengths. Tells whether there are any."""
+    curved, stop = False, 0
+    for b in range(len(q.weights)):
+        start = stop
+        while stop < len(members) and members[stop] < q.edges[b + 1]:
+            stop += 1
+        if q.weights[b] > 0 and stop > start:
+            curved, length = True, length_of(w, q.edges[b], q.edges[b + 1])
+            bend = q.weights[b] / length
+            for a in range(start, stop):
+                own = w[members[a]] / length
+                pull[a] -= q.weights[b] * own
+                for c in range(a, stop):
+                    hessian[a, c] += bend * ((a == c) - own * w[members[c]] / length)
+    return curved
+
+
+def descend_face(
+    q: Small, members: Array, factor: Array, pull: Array, step: Array, trial: Array
+) -> None:
+    """Follow the Newton direction. A coordinate that meets a kink or a bound stays there."""
+    size = len(members)
+    for _ in range(size):
+        for a in range(size):
+            step[a] = pull[a]
+        back_solve(factor, size, step)
+        reach, blocking, place = 1.0, -1, 0.0
+        for a in range(size):
+            j = members[a]
+            wall = q.table[UPPER if step[a] > 0 else LOWER, j]
+            if q.table[LEFT, j] != q.table[RIGHT, j] and (step[a] > 0) == (trial[j] < 0):
+                wall = min(wall, 0.0) if step[a] > 0 else max(wall, 0.0)
+            if abs(wall - trial[j]) < reach * abs(step[a]):
+                reach, blocking, place = abs((wall - trial[j]) / step[a]), a, wall
+        for a in range(size):
+            j = members[a]
+            trial[j] = min(max(trial[j] + reach * step[a], q.table[LOWER, j]), q.table[UPPER, j])
+            pull[a] *= 1 - reach
+        if blocking < 0:
+            return
+        trial[members[blocking]], pull[blocking] = place, 0.0
+        drop(factor, size, blocking)
+
+
+def zero_reversed_groups(q: Small, w: Array, trial: Array) -> None:
+    """A group that the step would carry through zero stops there."""
+    for b in range(len(q.weights)):
+        agreement = 0.0
+        for j in range(q.edges[b], q.edges[b + 1]):
+            agreement += w[j] * trial[j]
+        if q.weights[b] > 0 and agreement < 0:
+            for j in range(q.edges[b], q.edges[b + 1]):
+                trial[j] = 0.0
