@@ -2,15 +2,19 @@
 
 from proxdsl.calculus.changes import Ridged, Scaled, Shifted
 from proxdsl.calculus.function import Function
-from proxdsl.calculus.level import Ball, InSlab, Level
+from proxdsl.calculus.level import Ball, Level
+from proxdsl.calculus.linear import AffineSet, InSlab, Simplex
+from proxdsl.calculus.moreau import DualBall
 from proxdsl.calculus.objective import Objective
 from proxdsl.calculus.sums import Boxed, Chain, Pieces
 from proxdsl.calculus.weighted import Weighted
 
 __all__ = [
+    "AffineSet",
     "Ball",
     "Boxed",
     "Chain",
+    "DualBall",
     "Function",
     "InSlab",
     "Level",
@@ -19,5 +23,6 @@ __all__ = [
     "Ridged",
     "Scaled",
     "Shifted",
+    "Simplex",
     "Weighted",
 ]

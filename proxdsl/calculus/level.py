@@ -1,4 +1,4 @@
-"""Constraints met by searching for their one multiplier."""
+"""Level sets, met by searching for their one multiplier."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled
+from proxdsl.arrays import EPSILON, Array, filled, ratio
 from proxdsl.calculus.changes import Changed, Ridged
 from proxdsl.calculus.function import Function
+from proxdsl.calculus.water import above_water
+from proxdsl.calculus.weighted import Weighted
+from proxdsl.expression import Whole
 
 
 def find_multiplier(excess: Callable[[float], float], guess: float) -> float:
@@ -23,6 +26,12 @@ def find_multiplier(excess: Callable[[float], float], guess: float) -> float:
     return brentq(excess, low, high, xtol=1e-300, rtol=4 * EPSILON, maxiter=500, disp=False)
 
 
+def relative_steps(step: Array) -> Array:
+    """A projection depends on the steps' ratios only, and these can't overflow."""
+    largest = np.max(step)
+    return step / largest if largest > 0 else 1.0
+
+
 class Level(Changed):
     """The indicator of inner(x) <= bound, for a convex `inner` whose least value is 0, at 0."""
 
@@ -31,11 +40,13 @@ class Level(Changed):
         self.bound, self.separable, self.kinked, self.has_conjugate = bound, False, False, False
 
     def prox(self, v: Array, step: Array) -> Array:
-        if self.inner.value(v) <= self.bound:
+        if not self.inner.value(v) > self.bound:
             return v
         free = filled(self.inner.flat(v), len(v))
-        if self.bound == 0:
-            return free
+        return free if self.bound == 0 else self.to_boundary(v, free, relative_steps(step))
+
+    def to_boundary(self, v: Array, free: Array, step: Array) -> Array:
+        """The projection of a v that lies outside, and whose flat part is `free`."""
         multiplier = find_multiplier(
             lambda t: self.inner.value(self.inner.prox(v, t * step)) - self.bound,
             guess=self.inner.gauge((v - free) / step),
@@ -44,7 +55,8 @@ class Level(Changed):
 
     def settle(self, x: Array) -> Array:
         """Take out the search's rounding error, so that the bound holds."""
-        return x * min(1.0, self.bound / max(self.inner.value(x), 1e-300))
+        size, free = self.inner.value(x), self.inner.flat(x)
+        return free + (x - free) * (self.bound / size) if size > self.bound else x
 
     def diameter(self) -> Array:
         if isinstance(self.inner, Ridged):
@@ -59,54 +71,21 @@ class Ball(Level):
         super().__init__(inner, bound)
         self.has_conjugate = True
 
-    def settle(self, x: Array) -> Array:
-        size, free = self.inner.value(x), self.inner.flat(x)
-        return free + (x - free) * (self.bound / size) if size > 0 else x
+    def to_boundary(self, v: Array, free: Array, step: Array) -> Array:
+        inner = self.inner
+        if not (isinstance(inner, Weighted) and (inner.separable or inner.atom.radial)):
+            return super().to_boundary(v, free, step)
+        # Each block shrinks along a straight line, and vanishes at a multiplier of its own.
+        atom, blocks = inner.atom, inner.blocks
+        sizes = np.atleast_1d(inner.weight * atom.value(np, v))
+        ends = np.atleast_1d(ratio(atom.gauge(np, v), inner.weight * blocks.shared(step)))
+        kept, live = np.ones(len(sizes)), np.flatnonzero((sizes > 0) & (ends > 0))
+        ends = ends[live]
+        kept[live] = above_water(Whole(), ends, sizes[live] / ends, self.bound) / ends
+        return v * blocks.spread(kept)
 
     def gauge(self, v: Array) -> float:
         return 0.0
 
     def conjugate(self, v: Array) -> float:
         return self.bound * self.inner.gauge(v)
-
-
-class InSlab(Changed):
-    """A separable function, with bounds of its own, on low <= normal·x <= high."""
-
-    def __init__(self, inner: Function, normal: Array, low: Array, high: Array) -> None:
-        super().__init__(inner)
-        self.normal, self.low, self.high = normal, low, high
-        self.separable = self.kinked = self.has_conjugate = False
-
-    def value(self, x: Array) -> float:
-        return self.inner.value(x)
-
-    def prox(self, v: Array, step: Array) -> Array:
-        x = self.inner.prox(v, step)
-        reached = self.normal @ x
-        target = min(max(reached, self.low), self.high)
-        if target == reached:
-            return x
-        side = np.sign(reached - target)
-        push = side * step * self.normal
-
-        def excess(multiplier: float) -> float:
-            x = self.inner.prox(v - multiplier * push, step)
-            miss = side * (self.normal @ x - target)
-            # The bounds may allow only the target itself, and then only to rounding.
-            return miss if abs(miss) > 2 * EPSILON * (np.abs(self.normal) @ np.abs(x)) else 0.0
-
-        multiplier = find_multiplier(excess, guess=(reached - target) / (self.normal @ push))
-        return self.settle(v - multiplier * push, step, target)
-
-    def settle(self, v: Array, step: Array, target: float) -> Array:
-        """Spread what the search missed, where v dwarfs x, over the entries free to move."""
-        x = self.inner.prox(v, step)
-        moving = self.inner.prox(v + 1e-12 * v, step) != x
-        push = np.where(moving, step * self.normal, 0.0)
-        if not push.any():
-            return x
-        return self.inner.prox(x - push * (self.normal @ x - target) / (self.normal @ push), 0.0)
-
-    def flat(self, v: Array) -> Array:
-        return 0.0

@@ -100,7 +100,10 @@ class Boxed(Changed):
 
 
 class Chain(Function):
-    """first + second, where `first` is homogeneous and a rule proves that their proxes compose."""
+    """first + second, where a rule proves that their proxes compose.
+
+    If `first` has a conjugate it is homogeneous.
+    """
 
     separable = kinked = False
 
@@ -122,13 +125,18 @@ class Chain(Function):
         return self.second.flat(filled(self.first.flat(v), len(v)))
 
     def gauge(self, v: Array) -> float:
-        rest = self.first.prox(v, 1.0)  # what `first` can't take of v, `second` must
-        gauge, stuck = self.second.gauge(rest), self.second.flat(rest)
-        if is_zero(stuck):
-            return gauge
-        if not self.first.separable:
-            return np.inf
-        return max(gauge, self.first.gauge(np.where(stuck != 0, v, 0.0)))
+        scale = 1.0
+        for attempt in range(20):
+            rest = self.first.prox(v, scale)  # what `first` can't take of v, `second` must
+            gauge, stuck = self.second.gauge(rest), self.second.flat(rest)
+            if self.first.separable and not is_zero(stuck):
+                return max(gauge, self.first.gauge(np.where(stuck != 0, v, 0.0)))
+            # A direction that is flat for both is rounding error, since v has no flat part.
+            if is_zero(stuck) or not (size := self.first.value(stuck)) > 0:
+                return max(gauge, scale) if attempt else gauge
+            # Only `first` grows along `stuck`, so it must grow as fast as v does there.
+            scale = max(scale, v @ stuck / size) * (1 + 4.0**attempt * 4 * EPSILON)
+        return np.inf
 
     def conjugate(self, v: Array) -> float:
         rest = self.first.prox(v, 1.0)

@@ -6,7 +6,8 @@ import operator as op
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled, is_nonnegative, is_positive, pick
+from proxdsl.arrays import Array, filled, is_finite, is_nonnegative, is_positive, pick
+from proxdsl.atoms.balls import WorstBlock, dual_norm
 from proxdsl.atoms.euclidean import root_of_squares
 from proxdsl.errors import Infeasible, ModelError, Span
 from proxdsl.expression import Atom, Expression, NotFinite, difference, negated, require_finite
@@ -73,11 +74,14 @@ class Constraints:
             return
         if root := root_of_squares(x):
             x, bound = root, derive(np.sqrt, bound)
+        if x.size > 1 and (balls := as_balls(x, bound, span)):
+            self.limits.append(balls)
+            return
         if x.size > 1 or len(x.applications()) < len(x.parts):
             raise ModelError(
                 "no method takes this constraint yet",
                 mend="A nonlinear constraint must compare one sum of atoms with a constant, or "
-                "bound a function of single entries.",
+                "bound a function of single entries, or a norm of each row or column.",
             )
         terms = []
         for part, operator in x.applications():
@@ -99,6 +103,18 @@ def as_bounds(x: Expression, bound: Array, span: Span) -> Bounds | None:
         ends = derive(op.sub, ends[0], offset), derive(op.sub, ends[1], offset)
     lower, upper = (derive(spread_over, end, argument.size) for end in ends)
     return Bounds(argument.parts, lower, upper, span)
+
+
+def as_balls(x: Expression, bound: Array, span: Span) -> Limit | None:
+    """`norm2(W, axis=1) <= c` and its like, as a limit on the worst block."""
+    if not (found := x.lone(Atom)):
+        return None
+    (scale, rest), inner = split_scale(found[1]), found[0].argument
+    dual = dual_norm(found[0].atom, rest)
+    if not (dual and assume(is_positive, scale) and assume(is_finite, bound)):
+        return None
+    atom = WorstBlock(dual, derive(op.truediv, bound, scale))
+    return Limit([Term(atom, 1.0, inner.parts, inner.flat_offset(), span)], 0.0, False, span)
 
 
 def spread_over(end: Array, size: int) -> Array:

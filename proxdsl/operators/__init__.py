@@ -2,6 +2,8 @@
 
 from proxdsl.operators.base import Adjoint, Operator
 from proxdsl.operators.combined import Added, Composed, Joined, Stacked
+from proxdsl.operators.convolution import Convolution
+from proxdsl.operators.cosine import Cosine
 from proxdsl.operators.entrywise import Diagonal, Identity, Select, Stretch
 from proxdsl.operators.matrix import Matrix
 from proxdsl.operators.sequence import Difference, RunningSum
@@ -10,6 +12,8 @@ __all__ = [
     "Added",
     "Adjoint",
     "Composed",
+    "Convolution",
+    "Cosine",
     "Diagonal",
     "Difference",
     "Identity",

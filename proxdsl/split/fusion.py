@@ -23,7 +23,7 @@ class Coupled(NamedTuple):
     span: Span
     rule: str
     homogeneous: bool = False
-    absolute: bool = False  # it depends on the entries' sizes only, and grows with each
+    absolute: bool = False  # its prox moves each entry towards zero, and never past it
     spherical: bool = False  # it depends on the length of x only
     fusing: bool = False
 
@@ -31,9 +31,12 @@ class Coupled(NamedTuple):
 def fuse(separable: Separable, coupled: list[Coupled]) -> tuple[Function, str]:
     """The sum of the terms, and its rule in words."""
     first, *others = sorted(coupled, key=lambda item: (item.spherical, not item.homogeneous))
+    shifted = first.function if first.centre is None else Shifted(first.function, first.centre)
     if separable.is_empty and not others:
-        shifted = first.function if first.centre is None else Shifted(first.function, first.centre)
         return shifted, first.rule
+    if first.function.separable and first.function.convex and not (others or separable.kink):
+        # In one dimension, the least point of an interval is the nearest to the least of all.
+        return separable.function(shifted), f"{first.rule}, then {separable.rule()}"
     for item in coupled:
         if item.centre is not None:
             raise no_rule(item, separable, coupled)

@@ -6,36 +6,22 @@ import operator as op
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, are_equal, dot, is_array, is_positive, is_zero, ratio
+from proxdsl.arrays import Array, is_array, is_positive, is_zero
+from proxdsl.atoms.isotonic import Isotonic, Ordered
 from proxdsl.atoms.kink import Kink
-from proxdsl.atoms.square import Square
-from proxdsl.calculus import (
-    Ball,
-    Function,
-    InSlab,
-    Level,
-    Pieces,
-    Ridged,
-    Scaled,
-    Shifted,
-    Weighted,
-)
-from proxdsl.errors import Infeasible
-from proxdsl.expression import Whole
+from proxdsl.calculus import Function, Pieces, Ridged, Shifted, Weighted
 from proxdsl.model import Bounds, Limit, Term
-from proxdsl.operators.algebra import as_entrywise, is_one, pull_back, times
+from proxdsl.operators.algebra import times
 from proxdsl.split.fusion import Coupled, fuse
+from proxdsl.split.limits import as_level
 from proxdsl.split.plan import refusal
+from proxdsl.split.reading import as_coupled, centre_of, reading
 from proxdsl.split.separable import Separable
-from proxdsl.split.substitution import has_no_zero, is_distinct
+from proxdsl.split.slabs import constrained, is_slab
+from proxdsl.split.substitution import has_no_zero
 from proxdsl.tape import assume, derive
 
 COMPOSED = "it is not smooth, and its argument mixes entries or variables"
-
-
-def reading(item: Term | Bounds) -> tuple[Array, Array | None] | None:
-    """(scale, index) if the item reads scale · x[index] of a single variable."""
-    return as_entrywise(next(iter(item.parts.values()))) if len(item.parts) == 1 else None
 
 
 class Penalty:
@@ -43,7 +29,8 @@ class Penalty:
         self.size, self.separable = size, Separable(size)
         self.kinks: list[tuple[Term, Array, Array | None]] = []
         self.coupled: list[Coupled] = []
-        self.slab: Bounds | None = None
+        self.sums: list[Bounds] = []  # the bounds that mix entries
+        self.limited = False  # whether a coupled item is a constraint
         self.barrier: Function | None = None
         self.rule = ""
 
@@ -54,25 +41,36 @@ class Penalty:
             self.kinks.append((term, *found))
         else:
             self.coupled.append(as_coupled(term, *found))
+            self.limited |= isinstance(term.atom, Isotonic)
 
     def add_bounds(self, bounds: Bounds) -> None:
-        operator = next(iter(bounds.parts.values()))
         if found := reading(bounds):
             self.separable.add_bounds(bounds, *found)
-        elif len(bounds.parts) == 1 and operator.height == 1:
-            self.slab = merged_slabs(self.slab, bounds)
+        elif len(bounds.parts) == 1:
+            self.sums.append(bounds)
         else:
-            raise refusal(bounds.span, "it bounds several sums of entries, or several variables")
+            raise refusal(bounds.span, "it ties several variables together")
 
     def add_limit(self, limit: Limit) -> None:
-        self.coupled.append(as_level(limit, self.size))
+        self.coupled.append(as_level(limit, self.add_up))
+        self.limited = True
+
+    def add_up(self, terms: list[Term], squares: list[Term]) -> Function | None:
+        """The sum of other terms on this variable, if that has a prox."""
+        inner = Penalty(self.size)
+        for term in terms:
+            inner.add_term(term)
+        function: Function | None = inner.function()
+        for term in squares:
+            function = function and inner.with_ridge(function, term)
+        return function
 
     def take_barrier(self, term: Term) -> bool:
         """Take a smooth term with a domain, if only constraints stand beside it."""
         found = reading(term)
         if self.kinks or self.coupled or self.barrier or not found or found[1] is not None:
             return False
-        if not assume(has_no_zero, found[0]):
+        if not assume(has_no_zero, found[0]) or (self.sums and not is_slab(self.sums)):
             return False
         item = as_coupled(term, *found)
         self.barrier = item.function if item.centre is None else Shifted(item.function, item.centre)
@@ -84,17 +82,17 @@ class Penalty:
         if self.kinks:
             separable.set_kinks(self.kinks)
         if self.coupled:
-            if self.slab:
-                raise refusal(self.slab.span, f"it has no joint prox with `{self.coupled[0].span}`")
-            return self.regions()
-        function = separable.function(self.barrier)
-        self.rule = ", then ".join(filter(None, [self.rule, separable.rule()]))
-        if self.slab:
-            normal, low, high = slab_of(self.slab)
-            if not assume(can_reach, normal, low, high, *(separable.box or (-np.inf, np.inf))):
-                raise Infeasible(f"no point satisfies `{self.slab.span}` within the other bounds")
-            function = InSlab(function, normal, low, high)
-            self.rule = f"{self.rule or 'a shift'}, at the multiplier of `{self.slab.span}`"
+            function = self.regions()
+        else:
+            function = separable.function(self.barrier)
+            self.rule = ", then ".join(filter(None, [self.rule, separable.rule()]))
+        if not self.sums:
+            return function
+        # The search for a multiplier needs convexity, and to know that some point is feasible.
+        if self.limited or not function.convex:
+            raise refusal(self.sums[0].span, f"it has no joint prox with `{self.coupled[-1].span}`")
+        only_box = not (self.kinks or self.coupled or self.barrier)
+        function, self.rule = constrained(function, self.rule, self.sums, separable.box, only_box)
         return function
 
     def regions(self) -> Function:
@@ -102,6 +100,8 @@ class Penalty:
         indices = [item.entries for item in self.coupled]
         if all(index is None for index in indices):
             function, self.rule = fuse(self.separable, self.coupled)
+            if isinstance(function, Weighted) and isinstance(function.atom, Isotonic):
+                return Ordered(function.atom, function.weight)
             return function
         owners, spare = assume(overlap_pattern, indices, self.size)
         regions: dict[int, list[Coupled]] = {}
@@ -127,11 +127,15 @@ class Penalty:
         if not found or found[1] is not None:
             return None
         ridge = times(2.0, times(term.weight, times(found[0], found[0])))
-        if is_array(ridge) and not function.separable:
+        if is_array(ridge) and not (
+            function.separable or assume(takes_any_steps, function, self.size)
+        ):
             return None
         if assume(is_positive, ridge):
             return Ridged(function, ridge, centre_of(term, found[0], 0.0))
-        if self.coupled or self.barrier or term.offset is not None or assume(is_zero, ridge):
+        if self.coupled or self.sums or self.barrier or term.offset is not None:
+            return None
+        if assume(is_zero, ridge):
             return None
         places = [derive(np.flatnonzero, derive(test, ridge, 0.0)) for test in (op.gt, op.eq)]
         assume(len, places[0])
@@ -140,117 +144,9 @@ class Penalty:
         return Pieces([ridged, plain], places, self.size)
 
 
-def centre_of(term: Term, scale: Array, default: float | None = None) -> Array | None:
-    """Where the term's argument is zero."""
-    if term.offset is None:
-        return default
-    return derive(op.neg, term.offset if is_one(scale) else derive(ratio, term.offset, scale))
-
-
-def as_coupled(term: Term, scale: Array, index: Array | None) -> Coupled:
-    atom = term.atom
-    if (is_array(scale) and not atom.elementwise) or not (
-        index is None or assume(is_distinct, index)
-    ):
-        raise refusal(
-            term.span, "it reads an entry twice, or weighs entries in a way that it can't"
-        )
-    function: Function = Weighted(atom, term.weight)
-    if not is_one(scale):
-        pulls_out = atom.homogeneous and atom.even and not is_array(scale)
-        if not ((pulls_out and term.offset is None) or assume(has_no_zero, scale)):
-            raise refusal(term.span, "it scales the variable by zero")
-        outside = Weighted(atom, times(term.weight, derive(abs, scale))) if pulls_out else None
-        function = outside or Scaled(function, scale)
-    return Coupled(
-        function,
-        index,
-        centre_of(term, scale),
-        term.span,
-        f"the prox of {atom.formula}",
-        homogeneous=atom.homogeneous,
-        absolute=atom.even and atom.monotone == "outward",
-        spherical=atom.radial and isinstance(atom.blocks, Whole),
-        fusing=atom.fusing,
-    )
-
-
-def as_level(limit: Limit, size: int) -> Coupled:
-    """The constraint as the indicator of a level set."""
-    rule = f"the projection on `{limit.span}`"
-    squares = [term for term in limit.terms if isinstance(term.atom, Square)]
-    terms = [term for term in limit.terms if not isinstance(term.atom, Square)]
-    readings = [reading(term) for term in terms]
-    if not terms or not all(readings) or len({next(iter(term.parts)) for term in limit.terms}) > 1:
-        raise refusal(limit.span, "it limits a function that mixes entries or variables")
-    if len(limit.terms) == 1 and hasattr(terms[0].atom, "level_set"):
-        if is_array(terms[0].weight) or not assume(is_positive, terms[0].weight):
-            raise refusal(limit.span, "its weight must be one positive number")
-        indicator = terms[0].atom.level_set(
-            derive(op.truediv, limit.bound, terms[0].weight), limit.strict
-        )
-        item = as_coupled(terms[0]._replace(atom=indicator, weight=1.0), *readings[0])  # type: ignore[misc]
-        return item._replace(rule=rule)
-    if not all(term.atom.homogeneous and hasattr(term.atom, "prox") for term in terms):
-        raise refusal(limit.span, "only norms, with or without a ridge, can be limited")
-    if len(limit.terms) == 1:
-        item = as_norm(terms[0], *readings[0])  # type: ignore[misc]
-        ball = Ball(item.function, limit.bound)
-        return item._replace(function=ball, rule=rule, homogeneous=False, fusing=False)
-    inner = Penalty(size)
-    for term in terms:
-        inner.add_term(term)
-    function: Function | None = inner.function()
-    for term in squares:
-        function = function and inner.with_ridge(function, term)
-    if function is None or any(term.offset is not None for term in limit.terms):
-        raise refusal(limit.span, "its terms have no joint prox")
-    return Coupled(Level(function, limit.bound), None, None, limit.span, rule)
-
-
-def as_norm(term: Term, scale: Array, index: Array | None) -> Coupled:
-    if not isinstance(term.atom, Kink):
-        return as_coupled(term, scale, index)
-    operator = next(iter(term.parts.values()))
-    own = index is not None and assume(is_distinct, index)
-    kinks = Separable(operator.height if own else operator.width)
-    kinks.set_kinks([(term, scale, None if own else index)])
-    assert kinks.kink
-    if not assume(is_zero, kinks.constant):
-        raise refusal(term.span, "some of its entries are constants")
-    even = assume(are_equal, kinks.kink.right, derive(op.neg, kinks.kink.left))
-    function = Weighted(kinks.kink, kinks.weight)
-    return Coupled(function, index if own else None, kinks.centre, term.span, "", absolute=even)
-
-
-def slab_of(bounds: Bounds) -> tuple[Array, Array, Array]:
-    normal = derive(pull_back, next(iter(bounds.parts.values())), 1.0)
-    return normal, derive(np.max, bounds.lower), derive(np.max, bounds.upper)
-
-
-def merged_slabs(known: Bounds | None, bounds: Bounds) -> Bounds:
-    """Two bounds on the same sum, as in `1 <= sum(w) <= 2`."""
-    if known is None:
-        return bounds
-    if not assume(are_equal, slab_of(known)[0], slab_of(bounds)[0]):
-        raise refusal(bounds.span, f"it bounds a second sum of entries, beside `{known.span}`")
-    lower, upper = (
-        derive(np.maximum, known.lower, bounds.lower),
-        derive(np.minimum, known.upper, bounds.upper),
-    )
-    return known._replace(lower=lower, upper=upper)
-
-
-def can_reach(normal: Array, low: Array, high: Array, lower: Array, upper: Array) -> bool:
-    """Whether the box meets the slab, but for rounding."""
-    least = np.where(normal > 0, lower, np.where(normal < 0, upper, 0.0))
-    most = np.where(normal > 0, upper, np.where(normal < 0, lower, 0.0))
-    slack = 16 * EPSILON * np.abs(normal)
-    lowest, highest = (
-        normal @ least - dot(slack, np.abs(least)),
-        normal @ most + dot(slack, np.abs(most)),
-    )
-    return bool(low <= high and lowest <= high and highest >= low)
+def takes_any_steps(function: Function, size: int) -> bool:
+    distinct = np.arange(1.0, size + 1)
+    return np.array_equal(function.even_out(distinct), distinct)
 
 
 def positions(index: Array | None, size: int) -> Array:

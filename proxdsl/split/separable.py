@@ -48,7 +48,8 @@ class Separable:
             centres = derive(kink_centres, centres, term.weight, scale, offset, index, self.size)
             if not assume(centres_agree, centres):
                 raise refusal(term.span, "it gives an entry a second kink, at another place")
-            unreached = derive(unreached_kinks, term.atom, term.weight, scale, offset)
+            count = self.size if index is None else len(index)
+            unreached = derive(unreached_kinks, term.atom, term.weight, scale, offset, count)
             self.constant = derive(op.add, self.constant, unreached)
         self.centre = derive(settled_centre, centres)
 
@@ -143,8 +144,8 @@ def settled_centre(centres: Array) -> Array:
     return np.nan_to_num(centres[0])
 
 
-def unreached_kinks(kink: Kink, weight: Array, scale: Array, offset: Array) -> Array:
-    return np.sum(weight * (scale == 0) * kink.value(np, offset))
+def unreached_kinks(kink: Kink, weight: Array, scale: Array, offset: Array, count: int) -> Array:
+    return np.sum(filled(weight * (scale == 0) * kink.value(np, offset), count))
 
 
 def entry_bounds(lower: Array, upper: Array, scale: Array, index: Array | None, size: int) -> Array:

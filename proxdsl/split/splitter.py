@@ -8,23 +8,44 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_zero
 from proxdsl.atoms.square import Square
 from proxdsl.calculus import Function, Objective, Pieces, Weighted
+from proxdsl.errors import ModelError
 from proxdsl.expression import Variable
 from proxdsl.model import Bounds, Model, Term
 from proxdsl.operators import Joined, Operator, Select, Stacked, Stretch
-from proxdsl.operators.algebra import compose, factors_of
+from proxdsl.operators.algebra import compose, factors_of, split_scale
 from proxdsl.split.penalty import Penalty
 from proxdsl.split.plan import Plan, Slot, refusal
+from proxdsl.split.rewrites import rewrite
 from proxdsl.split.substitution import substitute
-from proxdsl.tape import derive
+from proxdsl.tape import assume, derive
 
 MOST_INTERCEPTS = 64
 
 
 def split(written: Model) -> Plan:
-    model, changes = substitute(written)
+    try:
+        return plan_of(written, written)
+    except ModelError:
+        # Only now, so that a plan which doesn't need a zero weight also serves any other.
+        idle = [t for t in written.terms if not hasattr(t.atom, "gradient") and is_idle(t)]
+        if not idle:
+            raise
+    plan = plan_of(written._replace(terms=without(written.terms, idle)), written)
+    return plan._replace(prox=[*plan.prox, *(term.span for term in idle)])
+
+
+def is_idle(term: Term) -> bool:
+    """Whether a weight of zero, outside the atom or inside a norm, leaves nothing of the term."""
+    scales = (split_scale(operator)[0] for operator in term.parts.values())
+    inside = term.atom.homogeneous and term.offset is None
+    return assume(is_zero, term.weight) or (inside and all(assume(is_zero, s) for s in scales))
+
+
+def plan_of(model: Model, written: Model) -> Plan:
+    model, changes = substitute(rewrite(model))
     variables = model.variables
     penalties = {variable: Penalty(variable.size) for variable in variables}
 

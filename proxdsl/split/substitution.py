@@ -14,8 +14,15 @@ from proxdsl.arrays import Array, dense, filled, is_array, is_zero
 from proxdsl.atoms.euclidean import Length
 from proxdsl.expression import Groups, Variable
 from proxdsl.model import Model, Term
-from proxdsl.operators import Diagonal, Identity, Matrix, Operator, Select
-from proxdsl.operators.algebra import as_entrywise, compose, pull_back, split_scale
+from proxdsl.operators import Cosine, Diagonal, Identity, Matrix, Operator, Select
+from proxdsl.operators.algebra import (
+    as_entrywise,
+    compose,
+    factors_of,
+    from_factors,
+    pull_back,
+    split_scale,
+)
 from proxdsl.operators.whitening import Whitening
 from proxdsl.tape import assume, derive
 
@@ -24,6 +31,13 @@ class Change(NamedTuple):
     forward: Operator  # z from w
     backward: Operator  # w from z
     term: Term  # the term that asked for it, now on z
+
+    def on_new(self, operator: Operator) -> Operator:
+        """An operator on w as one on z. The same transform, written again, cancels."""
+        *outer, innermost = factors_of(operator) or [operator]
+        if isinstance(innermost, Cosine) and vars(innermost) == vars(self.forward):
+            return from_factors(outer, operator.width)
+        return compose(operator, self.backward)
 
 
 def substitute(model: Model) -> tuple[Model, dict[Variable, Change]]:
@@ -45,7 +59,7 @@ def substitute(model: Model) -> tuple[Model, dict[Variable, Change]]:
             if item is term:
                 return changes[variable].term
         parts = {
-            part: compose(operator, changes[part].backward) if part in changes else operator
+            part: changes[part].on_new(operator) if part in changes else operator
             for part, operator in item.parts.items()
         }
         return item._replace(parts=parts)
@@ -69,8 +83,10 @@ def find_change(term: Term, variable: Variable, model: Model) -> Change | None:
         plain = term._replace(parts={variable: Diagonal(variable.size, scale)})
         used = derive(getattr, rest, "used")
         return Change(rest, Matrix(backward), without_entries(plain, used))
-    if (inverse := rest.inverse()) is not None:
-        return Change(rest, inverse, term._replace(parts={variable: Diagonal(rest.width, scale)}))
+    *outer, innermost = factors_of(operator)
+    if (inverse := innermost.inverse()) is not None:
+        plain = term._replace(parts={variable: from_factors(outer, variable.size)})
+        return Change(innermost, inverse, plain) if as_entrywise(plain.parts[variable]) else None
     entrywise = as_entrywise(operator)
     if entrywise and is_array(entrywise[0]) and not term.atom.elementwise:
         return rescaling(term, variable, *entrywise)

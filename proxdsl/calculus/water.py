@@ -1,0 +1,37 @@
+"""Lowering a level until a given volume stands above it.
+
+This one search is the projection on a simplex or an L1 ball, and the prox of a maximum.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array, ratio
+from proxdsl.expression import Blocks
+
+
+def water_level(
+    blocks: Blocks, heights: Array, widths: Array, volume: Array
+) -> tuple[Array, Array]:
+    """Each block's (top, drop) with Σ widths · max(heights - top + drop, 0) = volume.
+
+    The level is measured down from the top, so that a small volume keeps its digits. The sum is
+    convex and piecewise linear, so Newton's method ends on the exact answer after a few passes.
+    """
+    top = blocks.largest(heights)
+    depths = blocks.spread(top) - heights
+    drop = -blocks.largest(-depths - blocks.spread(volume) / widths)
+    above, count = depths <= blocks.spread(drop), -1
+    while count != (count := np.count_nonzero(above)):
+        shares = widths * above
+        drop = (volume + blocks.total(shares * depths)) / blocks.total(shares)
+        above &= depths <= blocks.spread(drop)
+    return top, drop
+
+
+def above_water(blocks: Blocks, heights: Array, widths: Array, volume: Array) -> Array:
+    """How far each height stands above that level."""
+    top, drop = water_level(blocks, heights, widths, volume)
+    standing = np.maximum(blocks.spread(drop) - (blocks.spread(top) - heights), 0.0)
+    return standing * blocks.spread(ratio(volume, blocks.total(widths * standing)))
