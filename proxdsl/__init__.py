@@ -1,5 +1,6 @@
 """Optimisation models as one line of text, compiled to fast, certified proximal solvers."""
 
+from proxdsl.atoms.user import Proximable, Smooth
 from proxdsl.errors import Infeasible, ModelError, NotConverged, SolveError, Unbounded
 from proxdsl.problem import Problem, prox, solve
 from proxdsl.result import Result
@@ -10,7 +11,9 @@ __all__ = [
     "ModelError",
     "NotConverged",
     "Problem",
+    "Proximable",
     "Result",
+    "Smooth",
     "SolveError",
     "Unbounded",
     "parse",

@@ -51,9 +51,14 @@ class Definition:
         return inspect.signature(self.build)
 
     @property
-    def usage(self) -> str:
+    def parameters(self) -> str:
+        """The signature as users write it, such as `(x, *, axis=None)`."""
         bare = [p.replace(annotation=p.empty) for p in self.signature.parameters.values()]
-        return self.names[0] + str(inspect.Signature(bare))
+        return str(inspect.Signature(bare))
+
+    @property
+    def usage(self) -> str:
+        return self.names[0] + self.parameters
 
 
 FUNCTIONS: dict[str, Definition] = {}

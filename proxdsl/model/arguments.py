@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from inspect import Parameter
 from typing import Any, Protocol
 
 import numpy as np
 
-from proxdsl.arrays import Shape, dense
+from proxdsl.arrays import Shape, dense, is_opaque
 from proxdsl.atoms import FUNCTIONS
 from proxdsl.atoms.registry import Definition
+from proxdsl.atoms.user import apply_user_function, is_function
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.expression import Expression, require_finite
+from proxdsl.model.data import read
 from proxdsl.syntax import Call, Literal, Name, Node
 from proxdsl.tape import assume, derive
 
@@ -26,9 +28,26 @@ class Source(Protocol):
     def raw(self, node: Node) -> Any: ...
 
 
+def one_argument(x: Expression) -> Expression:
+    """The signature of every function that a user passes as data."""
+    return x
+
+
+USER_FUNCTION = Definition(one_argument, ("f",), "user", shape_rule=None, symmetric=False)
+
+
 def definition_of(source: Source, node: Call) -> Definition:
+    given = source.data.get(node.name)
+    if is_function(given):
+        return USER_FUNCTION
     if node.name in FUNCTIONS:
         return FUNCTIONS[node.name]
+    if callable(given) and not is_opaque(given):
+        raise ModelError(
+            f"`{node.name}` is a Python function, and its value alone is not enough",
+            node.span,
+            "Pass `proxdsl.Smooth(value, gradient)` or `proxdsl.Proximable(value, prox)`.",
+        )
     if node.name in source.data:
         raise ModelError(
             f"`{node.name}` is data, not a function",
@@ -45,7 +64,7 @@ def matched(definition: Definition, node: Call) -> list[tuple[Parameter, Node]]:
     try:
         parameters = _parameters(definition, len(node.arguments), keywords)
     except TypeError as error:
-        mend = f"Write `{definition.usage}`."
+        mend = f"Write `{node.name}{definition.parameters}`."
         if node.name in ("max", "min") and len(node.arguments) > 1:
             mend = (
                 f"For the elementwise {node.name}imum of several arrays, write `{node.name}imum`."
@@ -71,7 +90,10 @@ def bind(source: Source, node: Call) -> tuple[Callable[..., Expression], list[An
     values = [convert(source, given, p.annotation) for p, given in matched(definition, node)]
     count = len(node.arguments)
     keywords = dict(zip(dict(node.keywords), values[count:], strict=True)) if node.keywords else {}
-    return definition.build, values[:count], keywords
+    build = definition.build
+    if definition is USER_FUNCTION:
+        build = partial(apply_user_function, derive(read, source.data, node.name), node.name)
+    return build, values[:count], keywords
 
 
 def convert(source: Source, node: Node, annotation: str) -> Any:
