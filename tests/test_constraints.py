@@ -157,6 +157,19 @@ def test_sets_with_no_projection_are_refused(constraint, named):
         proxdsl.solve(f"sumsq(w - lams) s.t. {constraint}", DATA)
 
 
+def test_an_affine_set_is_indifferent_to_its_columns_units():
+    (X, y), units, text = regression(40), np.geomspace(1e-6, 1e6, SIZE), f"{FIT} s.t. A@w == 1"
+    plain = proxdsl.solve(text, X=X, y=y, A=A)
+    assert_allclose(
+        proxdsl.solve(text, X=X * units, y=y, A=A * units)["w"] * units, plain["w"], 1e-4
+    )
+
+
+def test_bad_data_in_an_affine_set_are_refused():
+    with pytest.raises(ModelError, match="NaN"):
+        proxdsl.solve("sumsq(w) s.t. A@w == 1", A=A * np.nan)
+
+
 def test_emitted_projection_follows_new_data():
     X, y = regression(40)
     text, module = f"{FIT} s.t. A@w == b", {}

@@ -90,6 +90,27 @@ def test_portfolio_with_trading_costs(scale, method):
 
 
 @METHODS
+@SHAPES
+def test_huber_with_a_non_negative_sparse_group_penalty(rows, method):
+    (X, y), w = regression(rows), cp.Variable(SIZE, name="w")
+    objective = cp.sum(cp.huber(X @ w - y, 1.35)) + 2 * cp.norm1(w) + 3 * groups(w)
+    text = "sum(huber(X@w - y, 1.35)) + a*norm1(w) + c*group_norm(w, g) s.t. w >= 0"
+    result = agree(
+        text, objective, [w >= 0], method, X=X, y=y, a=2.0, c=3.0, g=np.arange(SIZE) // 3
+    )
+    assert np.count_nonzero(result["w"]) == np.count_nonzero(result["w"] > 1e-4) < SIZE
+
+
+@METHODS
+def test_kinks_and_bounds_on_a_symmetric_variable(method):
+    random, T = np.random.default_rng(0), cp.Variable((4, 4), symmetric=True, name="T")
+    S, mask = np.cov(random.normal(size=(4, 30))), np.triu(random.random((4, 4)), 1)
+    objective = -cp.log_det(T) + cp.trace(S @ T) + 0.2 * cp.sum(cp.multiply(mask, cp.abs(T)))
+    text = "-log_det(T) + trace(S@T) + 0.2*norm1(mask*T) s.t. T[1, 0] >= 0.1"
+    agree(text, objective, [T[1, 0] >= 0.1], method, S=S, mask=mask)
+
+
+@METHODS
 def test_transposes_and_several_variables(method):
     X, Y = regression(40, 3)
     W, b = cp.Variable((SIZE, 3), name="W"), cp.Variable(3, name="b")

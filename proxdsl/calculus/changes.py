@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot
+from proxdsl.arrays import Array, dot, is_array
 from proxdsl.calculus.function import Function
 
 
@@ -14,6 +14,7 @@ class Changed(Function):
     def __init__(self, inner: Function) -> None:
         self.inner, self.separable, self.kinked = inner, inner.separable, inner.kinked
         self.convex, self.has_conjugate = inner.convex, inner.has_conjugate
+        self.asymptotic = inner.asymptotic
 
     def even_out(self, curvatures: Array) -> Array:
         return self.inner.even_out(curvatures)
@@ -82,8 +83,9 @@ class Ridged(Changed):
         self.ridge, self.centre, self.kinked, self.has_conjugate = ridge, centre, False, True
 
     def value(self, x: Array) -> float:
-        away = x - self.centre
-        return self.inner.value(x) + (self.ridge * away) @ away / 2
+        away, ridge = x - self.centre, self.ridge
+        squares = (ridge * away) @ away if is_array(ridge) else ridge * (away @ away)
+        return self.inner.value(x) + squares / 2
 
     def prox(self, v: Array, step: Array) -> Array:
         shrink = 1 / (1 + step * self.ridge)
@@ -91,7 +93,10 @@ class Ridged(Changed):
 
     def maximiser(self, v: Array) -> Array:
         """The x at which v·x - f(x) is greatest."""
-        return self.inner.prox(self.centre + v / self.ridge, 1 / self.ridge)
+        plain = is_array(self.centre) and not v.any()
+        return self.inner.prox(
+            self.centre if plain else self.centre + v / self.ridge, 1 / self.ridge
+        )
 
     def flat(self, v: Array) -> Array:
         return 0.0

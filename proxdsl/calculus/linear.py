@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, clip, dot, filled
+from proxdsl.arrays import EPSILON, Array, clip, dot
 from proxdsl.calculus.changes import Changed
 from proxdsl.calculus.function import Function
 from proxdsl.calculus.level import find_multiplier, relative_steps
@@ -85,18 +85,25 @@ class Simplex(Function):
 
 
 class AffineSet(Function):
-    """rows @ x == levels, for orthonormal rows."""
+    """rows @ (units * x) == levels, for orthonormal rows and positive units."""
 
     separable = kinked = has_conjugate = False
 
-    def __init__(self, rows: Array, levels: Array) -> None:
-        self.rows, self.levels = rows, levels
-        self.factored = np.ones(rows.shape[1]), rows.T
+    def __init__(self, rows: Array, units: Array, levels: Array) -> None:
+        self.rows, self.units, self.levels = rows, units, levels
+        self.factored = np.ones(len(units)), rows.T
 
     def prox(self, v: Array, step: Array) -> Array:
+        return self.nearest(v, step, self.levels)
+
+    def flat(self, v: Array) -> Array:
+        return self.nearest(v, 1.0, 0.0)
+
+    def nearest(self, v: Array, step: Array, levels: Array) -> Array:
+        steps = relative_steps(relative_steps(step) * self.units**2)
         # The second pass takes out the first one's rounding error, whatever the steps' range.
-        for lift in (self.right_inverse(filled(relative_steps(step), len(v))), self.rows.T):
-            v = v - lift @ (self.rows @ v - self.levels)
+        for lift in (self.right_inverse(steps), self.rows.T):
+            v = v - lift @ (self.rows @ (self.units * v) - levels) / self.units
         return v
 
     def right_inverse(self, steps: Array) -> Array:
@@ -110,6 +117,3 @@ class AffineSet(Function):
             lift[order] = roots * np.linalg.solve(triangle, basis.T).T
             self.factored = steps, lift
         return lift
-
-    def flat(self, v: Array) -> Array:
-        return v - self.rows.T @ (self.rows @ v)

@@ -111,6 +111,7 @@ class Chain(Function):
         self.first, self.second = first, second
         self.convex = first.convex and second.convex
         self.has_conjugate = first.has_conjugate and second.has_conjugate
+        self.asymptotic = first.asymptotic or second.asymptotic
 
     def value(self, x: Array) -> float:
         return self.first.value(x) + self.second.value(x)

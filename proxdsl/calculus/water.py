@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, ratio
-from proxdsl.expression import Blocks
+from proxdsl.arrays import Array, filled, ratio
+from proxdsl.expression import Blocks, Groups
 
 
 def water_level(
@@ -22,12 +22,16 @@ def water_level(
     top = blocks.largest(heights)
     depths = blocks.spread(top) - heights
     drop = -blocks.largest(-depths - blocks.spread(volume) / widths)
-    above, count = depths <= blocks.spread(drop), -1
-    while count != (count := np.count_nonzero(above)):
-        shares = widths * above
-        drop = (volume + blocks.total(shares * depths)) / blocks.total(shares)
-        above &= depths <= blocks.spread(drop)
-    return top, drop
+    above, widths = depths <= blocks.spread(drop), filled(widths, len(depths))
+    while True:
+        # An entry that is under water stays there, so each pass is shorter than the last.
+        kept = np.flatnonzero(above)
+        depths, widths = depths[kept], widths[kept]
+        if isinstance(blocks, Groups):
+            blocks = Groups(blocks.labels[kept], blocks.count)
+        drop = (volume + blocks.total(widths * depths)) / blocks.total(widths)
+        if (above := depths <= blocks.spread(drop)).all():
+            return top, drop
 
 
 def above_water(blocks: Blocks, heights: Array, widths: Array, volume: Array) -> Array:

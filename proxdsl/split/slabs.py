@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, are_equal, filled, pick, ratio
+from proxdsl.arrays import EPSILON, Array, are_equal, filled, is_finite, pick, ratio
 from proxdsl.atoms.euclidean import lanes
 from proxdsl.calculus import AffineSet, Function, InSlab, Simplex
-from proxdsl.errors import Infeasible
+from proxdsl.errors import Infeasible, ModelError
 from proxdsl.expression import Blocks, Whole
 from proxdsl.model import Bounds
 from proxdsl.operators import Operator, Stacked
@@ -100,6 +101,8 @@ def affine_set(sums: list[Bounds], listed: str) -> Function:
     for bounds in sums:
         if not assume(are_equal, bounds.lower, bounds.upper):
             raise refusal(bounds.span, "it is one of several inequalities on sums of entries")
+        if not assume(is_finite, derive(pull_back, operator_of(bounds), 1.0)):
+            raise ModelError("this constraint's data hold NaN or infinity", bounds.span)
     operator = Stacked([operator_of(bounds) for bounds in sums])
     if operator.height * operator.width > LARGEST_AFFINE_SET:
         raise refusal(sums[0].span, "its equations are too many to factor")
@@ -107,28 +110,28 @@ def affine_set(sums: list[Bounds], listed: str) -> Function:
     system = derive(Equations, operator, derive(np.concatenate, levels))
     if not assume(is_consistent, system):
         raise Infeasible(f"no point satisfies {listed}: the equations contradict each other")
-    return AffineSet(derive(getattr, system, "rows"), derive(getattr, system, "levels"))
+    return AffineSet(*(derive(getattr, system, name) for name in ("rows", "units", "levels")))
 
 
 class Equations:
-    """operator @ x == targets, reduced to independent orthonormal `rows` and their `levels`."""
+    """operator @ x == targets, reduced to the independent equations that `AffineSet` takes."""
 
     def __init__(self, operator: Operator, targets: Array) -> None:
         matrix = np.array([operator.adjoint(unit) for unit in unit_vectors(operator.height)])
         # Rows and columns of unit length, so that the rank does not depend on their units.
         by_row = ratio(1.0, np.linalg.norm(matrix, axis=1))
-        lengths = np.linalg.norm(matrix * by_row[:, None], axis=0)
-        balanced, wanted = matrix * by_row[:, None] * ratio(1.0, lengths), targets * by_row
+        self.units = np.linalg.norm(matrix * by_row[:, None], axis=0)
+        self.units[self.units == 0] = 1.0
+        balanced, wanted = matrix * by_row[:, None] / self.units, targets * by_row
         left, values, right = np.linalg.svd(balanced, full_matrices=False)
         rank = np.count_nonzero(values > max(matrix.shape) * EPSILON * values[0])
         parts = left[:, :rank].T @ wanted
         miss = np.linalg.norm(wanted - left[:, :rank] @ parts)
         self.consistent = miss <= 1e-9 * np.linalg.norm(wanted) and not targets[by_row == 0].any()
-        basis, triangle = np.linalg.qr((right[:rank] * lengths).T)
-        self.rows, self.levels = basis.T, np.linalg.solve(triangle.T, parts / values[:rank])
+        self.rows, self.levels = right[:rank], parts / values[:rank]
 
 
-def unit_vectors(size: int) -> Any:
+def unit_vectors(size: int) -> Iterator[Array]:
     return (1.0 * (np.arange(size) == place) for place in range(size))
 
 
