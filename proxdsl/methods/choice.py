@@ -7,12 +7,18 @@ from typing import NamedTuple
 from proxdsl.calculus import Objective
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.methods.closed_form import CLOSED_FORM
+from proxdsl.methods.direct import DIRECT
 from proxdsl.methods.gradient import FISTA, ISTA
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.methods.support_search import support_search
 from proxdsl.methods.working_set import WORKING_SET
 
+SUPPORT_SEARCH = support_search(lambda convex: choose(convex, "auto").iterate)
 # From the fastest to the most general.
-METHODS = {method.name: method for method in (CLOSED_FORM, WORKING_SET, FISTA, ISTA)}
+METHODS = {
+    method.name: method
+    for method in (CLOSED_FORM, DIRECT, WORKING_SET, SUPPORT_SEARCH, FISTA, ISTA)
+}
 
 
 class Choice(NamedTuple):
