@@ -27,7 +27,9 @@ def check_fits(shape: Shape) -> None:
     """Refuse an array that is larger than the machine's memory."""
     entries = math.prod(shape)
     if entries > 2**24 and 8 * entries > memory_size():
-        raise ValueError(f"an array of shape {shape} is larger than this machine's memory")
+        raise ValueError(
+            f"an array of shape {shape} is larger than this machine's memory. Check its sizes."
+        )
 
 
 def memory_size() -> int:
@@ -38,11 +40,19 @@ def memory_size() -> int:
 
 def dense(value: Any) -> Array:
     if is_opaque(value):
-        raise ValueError("a LinearOperator can only be multiplied with @, scaled or transposed")
+        raise ValueError(
+            "a LinearOperator can only be multiplied with @, scaled or transposed. "
+            "Pass an array or a sparse matrix here."
+        )
     if is_sparse(value):
         check_fits(value.shape)
         return value.toarray()
     return value
+
+
+def readable(value: Any) -> Any:
+    """A dense or sparse array as it is; a linear operator is refused."""
+    return value if is_sparse(value) else dense(value)
 
 
 def flatten(value: Any, shape: Shape) -> Array:

@@ -31,6 +31,12 @@ class ModelError(ValueError):
         return "\n".join(part for part in parts if part)
 
 
+def from_plain(error: Exception, span: Span | None = None) -> ModelError:
+    """Code that emitted modules share raises plain errors, worded as "cause. Mend."."""
+    cause, _, mend = str(error).partition(". ")
+    return ModelError(cause, span, mend or None)
+
+
 class SolveError(RuntimeError):
     """The model is well formed, but no optimum was found."""
 
@@ -70,9 +76,15 @@ def caret(span: Span) -> str:
     return f"    {lead}{shown}{tail}\n    {indent}{'^' * max(1, end - start)}"
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str | None:
-    """A 'Did you mean' sentence for the nearest choice, if one is near."""
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice of which the word is likely a misspelling, if there is one."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word, list(choices), n=1)
-    return f"Did you mean `{near[0]}`?" if near else None
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(word.lower(), by_lower_case, n=1)
+    return by_lower_case[near[0]] if near else None
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str | None:
+    meant = nearest(word, choices)
+    return meant and f"Did you mean `{meant}`?"

@@ -12,7 +12,7 @@ import numpy as np
 from proxdsl.arrays import Array, dense, is_finite
 from proxdsl.atoms.square import Square
 from proxdsl.emit import emit
-from proxdsl.errors import ModelError, suggestion
+from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.explain import explain
 from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.gradient import from_source
@@ -84,7 +84,15 @@ class Problem:
         """Solve, with the options of `proxdsl.solve`. Data given here hold for this call only."""
         began = perf_counter()
         chosen = {n: options_and_data.pop(n) for n in Options._fields if n in options_and_data}
-        data = {**self._data, **self._outline.gather(mapping, options_and_data)}
+        given = self._outline.gather(mapping, options_and_data)
+        for name in options_and_data:
+            if name not in self._data:
+                raise ModelError(
+                    f"`{name}` is this problem's variable, so it takes no data",
+                    self._outline.first_use.get(name),
+                    f"To start from a value, pass `start={{{name!r}: ...}}`.",
+                )
+        data = {name: given.get(name, value) for name, value in self._data.items()}
         return _solve(self._outline, data, Options(**chosen), began)
 
     def explain(self) -> str:
@@ -101,7 +109,8 @@ class Problem:
     def check(self, mapping: Data | None = None, /, **variables: Any) -> Check:
         """The value, the constraint violation and the proven gap of any candidate point."""
         plan = self._plan()
-        given = _read_point(plan, {**(mapping or {}), **variables}, whole=True)
+        candidate = variables if mapping is None else {**_by_name(mapping), **variables}
+        given = _read_point(plan, candidate, whole=True)
         with np.errstate(all="ignore"):
             point = {v: v.pack(given[v.name]) for v in plan.model.variables}
             value, violation = plan.model.value(point), plan.model.violation(point)
@@ -127,7 +136,7 @@ def prox(
     given = outline.gather(mapping, data)
     v, step = _read_array({"v": v}, "v"), _read_array({"step": step}, "step")
     if step.shape or step <= 0:
-        raise ModelError("`step` must be one positive number")
+        raise ModelError("`step` must be one positive number", mend="Leave it out for 1.")
     with np.errstate(all="ignore"):
         model = bind(outline, given, v.shape)
         if not model.variables:
@@ -152,31 +161,37 @@ def _run(outline: Outline, data: Data, plan: Plan, options: Options, began: floa
         check_matrices(outline, data, plan.model)
     if options.method in ("fista", "ista") and plan.slots:
         iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
-    start = None if options.start is None else plan.pack(_read_point(plan, options.start))
+    start = None if options.start is None else plan.pack(_read_point(plan, _by_name(options.start)))
     try:
         return drive(plan, method.name, iterate(start, options.tol), options, began)
     except FloatingPointError as error:
         check_matrices(outline, data, plan.model)
-        raise ModelError(str(error), mend="Rescale the data, or pass a `start`.") from None
+        span = outline.program.objective.span
+        raise ModelError(str(error), span, "Rescale the data, or pass a `start`.") from None
 
 
 def _read_array(data: Data, name: str) -> Array:
     try:
         value = dense(read_numbers(data, name))
     except ValueError as error:
-        raise ModelError(str(error)) from None
+        raise from_plain(error) from None
     if not is_finite(value):
-        raise ModelError(f"`{name}` holds NaN or infinity")
+        raise ModelError(f"`{name}` holds NaN or infinity", mend="Give it finite values.")
     return value
+
+
+def _by_name(point: Any) -> Data:
+    if not isinstance(point, Mapping):
+        raise ModelError(
+            f"a point is a result, or a dict of arrays by name, not a {type(point).__name__}",
+            mend='Write it as `{"w": values}`.',
+        )
+    return point
 
 
 def _read_point(plan: Plan, given: Data, whole: bool = False) -> dict[str, Array]:
     """Values for the variables, as flat arrays. Unless `whole`, some may be left out."""
-    if not isinstance(given, Mapping):
-        raise ModelError("`start` must be a result, or a dict of arrays by the variables' names")
     shapes = {slot.name: slot.shape for slot in plan.slots}
-    if whole and (missing := [name for name in shapes if name not in given]):
-        raise ModelError(f"there is no value for the variable `{missing[0]}`")
     point = {}
     for name in given:
         if name not in shapes:
@@ -184,6 +199,9 @@ def _read_point(plan: Plan, given: Data, whole: bool = False) -> dict[str, Array
             raise ModelError(f"`{name}` is not a variable of this model", mend=mend)
         value, shape = _read_array(given, name), shapes[name]
         if np.squeeze(value).shape != tuple(size for size in shape if size > 1):
-            raise ModelError(f"`{name}` has shape {shape}, but its value has shape {value.shape}")
+            cause = f"`{name}` has shape {shape}, but its value has shape {value.shape}"
+            raise ModelError(cause, mend="Give one value for each of its entries.")
         point[name] = np.ravel(value)
+    if whole and (missing := [name for name in shapes if name not in point]):
+        raise ModelError(f"there is no value for `{missing[0]}`", mend="Pass every variable.")
     return point

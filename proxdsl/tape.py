@@ -6,7 +6,11 @@ recording; the emitter then prints the first as statements and the second as che
 
 Whatever is passed to them as `function` is *portable*: its source may be copied into an emitted
 module, so it uses NumPy, SciPy and other portable definitions only. So are the classes of a
-plan, which keep each argument of `__init__` in an attribute of the same name.
+plan, which keep each argument of `__init__` in an attribute of the same name. Portable code
+refuses data with `ValueError("cause. Mend.")`.
+
+An emitted check words its message from the name of what was assumed, so name a test `is_...`,
+`are_...` or `has_...`, or `can_...` if it asks whether constraints can hold.
 """
 
 from __future__ import annotations

@@ -21,10 +21,11 @@ def length(x: Any) -> Expression:
 
 
 def first_size(value: Any) -> Array:
-    sizes = value.shape if hasattr(value, "shape") else (len(value),)
-    if not sizes:
-        raise ValueError("a scalar has no length")
-    return np.float64(sizes[0])
+    if sizes := getattr(value, "shape", None):
+        return np.float64(sizes[0])
+    if sizes is not None or not hasattr(value, "__len__"):
+        raise ValueError("only a vector, a matrix or a list has a length")
+    return np.float64(len(value))
 
 
 @function("std", kind="constant")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, Shape, dense, is_finite, is_nonnegative
+from proxdsl.arrays import Array, Shape, dense, is_finite, is_nonnegative, readable
 from proxdsl.atoms.euclidean import Length
 from proxdsl.atoms.registry import function
 from proxdsl.errors import ModelError
@@ -16,6 +16,8 @@ from proxdsl.expression import Expression, Groups, require_finite, scaled, summe
 from proxdsl.operators import Select
 from proxdsl.operators.whitening import Whitening
 from proxdsl.tape import assume, derive
+
+WAYS_TO_GROUP = "Give one label for each entry, lists of positions, or one block length."
 
 
 class Grouping:
@@ -47,18 +49,17 @@ class Grouping:
             return np.sqrt(self.sizes)
         if hasattr(weights, "keys"):
             if missing := [name for name in self.names if name not in weights]:
-                raise ValueError(f"the group {missing[0]} has no weight")
+                raise ValueError(f"the group {missing[0]} has no weight. Add it to `weights`.")
             weights = [weights[name] for name in self.names]
-        weights = np.asarray(weights, dtype=float).squeeze()
+        try:
+            weights = np.asarray(weights, dtype=float).squeeze()
+        except (TypeError, ValueError):
+            raise ValueError("group weights must be numbers") from None
         if weights.ndim and weights.shape != self.sizes.shape:
             raise ValueError(f"there are {len(self.sizes)} groups but {weights.size} weights")
         if not (is_finite(weights) and is_nonnegative(weights)):
             raise ValueError("group weights must be finite and not negative")
         return np.full(len(self.sizes), weights)
-
-    def layout(self) -> tuple[int, int | None]:
-        """The number of groups, and of their members if the groups overlap."""
-        return len(self.weights), None if self.members is None else len(self.members)
 
 
 def is_nested(groups: Any) -> bool:
@@ -75,7 +76,7 @@ def checked_indices(indices: Any, size: int) -> Array:
     if given.ndim > 1 or given.dtype.kind not in "iuf" or (given != np.round(given)).any():
         raise ValueError("a group must be a list of whole-number positions")
     if given.size and (given.min() < 0 or given.max() >= size):
-        raise ValueError(f"a group has a position outside 0 to {size - 1}; positions start at 0")
+        raise ValueError(f"a group has a position outside 0 to {size - 1}. Count from 0.")
     if len(np.unique(given)) < len(given):
         raise ValueError("a group lists the same position twice")
     return given.astype(int)
@@ -88,17 +89,16 @@ def number_labels(groups: Any, size: int) -> tuple[Any, Array]:
         groups = np.fromiter(groups, dtype=object)
     labels = np.asarray(groups)
     if labels.ndim == 0:
-        if labels.dtype.kind not in "iuf" or labels < 1 or labels % 1 or size % int(labels):
-            raise ValueError(f"a block length must be a whole number that divides {size}")
+        if labels.dtype.kind not in "iuf":
+            raise ValueError(f"these are not groups. {WAYS_TO_GROUP}")
+        if labels < 1 or labels % 1 or size % int(labels):
+            raise ValueError(f"a block length must divide {size}. {WAYS_TO_GROUP}")
         return range(size // int(labels)), np.arange(size) // int(labels)
     labels = labels.ravel()
     if len(labels) != size:
-        raise ValueError(
-            f"there are {len(labels)} group labels for {size} entries. Give one label for each "
-            "entry, lists of positions, or one block length"
-        )
+        raise ValueError(f"there are {len(labels)} labels for {size} entries. {WAYS_TO_GROUP}")
     if labels.dtype.kind in "fO" and any(is_missing(label) for label in set(labels.tolist())):
-        raise ValueError("a group label is missing")
+        raise ValueError("a group label is missing. Give each entry a constant label.")
     if labels.dtype == object:
         try:
             names = sorted(set(labels))
@@ -116,8 +116,9 @@ def is_missing(label: Any) -> bool:
     return label is None or (label == label) is not True
 
 
-def layout_of(grouping: Grouping) -> tuple[int, int | None]:
-    return grouping.layout()
+def group_count(grouping: Grouping) -> tuple[int, int | None]:
+    """The number of groups, and of their members if the groups overlap."""
+    return len(grouping.weights), None if grouping.members is None else len(grouping.members)
 
 
 def shape_from_labels(result: Shape | None, arguments: dict[str, Any]) -> Shape | None:
@@ -143,13 +144,13 @@ def group_norm(
         mend = "For the rows of a matrix, write `sum(norm2(W, axis=1))`."
         raise ModelError("`group_norm` takes a vector", mend=mend)
     grouping = derive(Grouping, groups, weights, w.size)
-    count, overlapping = assume(layout_of, grouping)
+    count, overlapping = assume(group_count, grouping)
     blocks = Groups(derive(getattr, grouping, "labels"), count)
     design = None
     if orthonormalize is not None:
         if orthonormalize.parts or orthonormalize.shape[1:] != w.shape:
             raise ModelError(f"`orthonormalize` must be a data matrix with {w.size} columns")
-        design = require_finite(orthonormalize.offset)
+        design = require_finite(readable(orthonormalize.offset))
     if overlapping:
         members = derive(getattr, grouping, "members")
         w = w.mapped(Select(members, w.size), (overlapping,))

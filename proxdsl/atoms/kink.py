@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, are_equal, clip, is_array, is_nonnegative, is_zero, ratio
+from proxdsl.arrays import (
+    Array,
+    are_equal,
+    clip,
+    dense,
+    is_array,
+    is_nonnegative,
+    is_sparse,
+    is_zero,
+    ratio,
+)
 from proxdsl.atoms.registry import Scalar, call, function, same_shape
 from proxdsl.atoms.square import square
 from proxdsl.errors import ModelError
@@ -80,7 +90,7 @@ def absolute(x: Expression) -> Expression:
 
 
 def magnitude(value: Any) -> Any:
-    return abs(value.copy() if hasattr(value, "tocsc") else value)
+    return abs(value.copy() if is_sparse(value) else dense(value))
 
 
 @function("pos", kind="elementwise", shape=same_shape)

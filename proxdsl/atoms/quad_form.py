@@ -70,7 +70,7 @@ def sparse_square_root(matrix: Any, lengths: Array) -> Array:
 def indefinite() -> ValueError:
     return ValueError(
         "the matrix of this quadratic form is indefinite, so it is neither convex nor concave. "
-        "If rounding made it so, clip its eigenvalues at zero or add a small multiple of `eye`"
+        "If rounding made it so, clip its eigenvalues at zero or add a small multiple of `eye`."
     )
 
 
@@ -107,7 +107,7 @@ def common_origin(left: Expression, right: Expression) -> tuple[Expression, Oper
         if origin in ancestors:
             return origin, ancestors[origin], operator
     raise ModelError(
-        "a product of two different expressions in the variables is not convex",
+        "a product of two different expressions in the variables is not provably convex",
         mend="One side must be data, unless this is a square such as `r'@r` or `w'@S@w`.",
     )
 
@@ -125,7 +125,7 @@ def elementwise_square(left: Expression, right: Expression) -> Expression:
     x, first, second = common_origin(left, right)
     if not (isinstance(first, Diagonal) and isinstance(second, Diagonal)):
         raise ModelError(
-            "this elementwise product of expressions in the variables is not convex",
+            "this elementwise product of expressions in the variables is not provably convex",
             mend="For a quadratic form, write `quad_form(w, S)` or `w'@S@w`.",
         )
     squares = square(x).reshaped((x.size,))

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, Shape, dense, is_sparse
+from proxdsl.arrays import Array, Shape, check_fits, dense, is_sparse, readable
 from proxdsl.atoms.registry import SQUARE, function
 from proxdsl.errors import ModelError
 from proxdsl.expression import Expression, constant, summed, total
-from proxdsl.expression.core import numbered
 from proxdsl.operators import Adjoint, Select
 from proxdsl.operators.combined import join_blocks
 from proxdsl.tape import derive
@@ -23,7 +22,7 @@ def placed(x: Expression, positions: Array, shape: Shape) -> Expression:
 
 
 def diagonal_of(matrix: Any) -> Array:
-    return matrix.diagonal()
+    return readable(matrix).diagonal()
 
 
 def require_square(x: Expression, name: str) -> None:
@@ -46,14 +45,20 @@ def diag(x: Expression) -> Expression:
         require_square(x, "diag")
         return x.rearranged(diagonal_of)
     shape = (x.size, x.size)
-    return placed(x, derive(diagonal_of, derive(numbered, shape)), shape)
+    check_fits(shape)
+    return placed(x.reshaped((x.size,)), derive(np.arange, 0, x.size**2, x.size + 1), shape)
 
 
 def reshape_in_order(value: Any, shape: Shape, order: Any) -> Array:
     return np.reshape(dense(value), shape, order=order)
 
 
-@function("reshape", kind="affine")
+def shape_before_reshape(result: Shape | None, arguments: dict[str, Any]) -> Shape | None:
+    sizes = result or arguments.get("shape", (-1,))
+    return (math.prod(sizes),) if min(sizes) > 0 else None
+
+
+@function("reshape", kind="affine", shape=shape_before_reshape)
 def reshape(x: Expression, shape: Shape, order: str | None = None) -> Expression:
     """The same entries in another shape. `order` is "C" (by rows) or "F" (by columns)."""
     if len(shape) > 2:

@@ -67,6 +67,8 @@ def stretch_axes(x: Expression, shape: Shape) -> tuple[int, ...]:
     mend = "Check the data's shapes; `*` is elementwise, and `@` is the matrix product."
     if len(x.shape) == 1 and len(shape) == 2 and x.size in shape:
         mend = "Say which way the vector runs: `v[:, None]` down the rows, `v[None, :]` across."
+    elif x.spelled and len(shape) == 1:
+        mend = "For every pair of entries, spell out both sides: `a[:, None] - b[None, :]`."
     raise ModelError(f"shapes {x.shape} and {shape} can't be combined entry by entry", mend=mend)
 
 
@@ -147,7 +149,8 @@ def sparse_product(matrix: Any, other: Any) -> Any:
 
 def checked_axis(x: Expression, axis: int) -> int:
     if not -len(x.shape) <= axis < len(x.shape):
-        raise ModelError(f"there is no axis {axis} in an array of shape {x.shape}")
+        mend = "Axis 0 runs down the rows, and a matrix's axis 1 across them."
+        raise ModelError(f"there is no axis {axis} in an array of shape {x.shape}", mend=mend)
     return axis % len(x.shape)
 
 

@@ -50,10 +50,23 @@ def matmul(left: Expression, right: Expression) -> Expression:
         return transposed(matmul(transposed(right), transposed(left)))
     matrix = left.offset
     if not right.parts:
-        if not (is_sparse(matrix) and is_sparse(right.offset)) and not is_opaque(right.offset):
+        if len(shape) == 2 and (is_opaque(matrix) or is_opaque(right.offset)):
+            return constant(derive(operator_product, matrix, right.offset))
+        if not (is_sparse(matrix) and is_sparse(right.offset)):
             check_fits(shape)
         return constant(derive(op.matmul, matrix, right.offset))
     if len(left.shape) == 1:
         matrix = derive(np.atleast_2d, matrix)
     copies = right.shape[1] if len(right.shape) == 2 else 1
     return right.mapped(Matrix(matrix, copies), shape)
+
+
+def operator_product(left: Any, right: Any) -> Any:
+    """The product of two matrices, of which one or both are linear operators."""
+    from scipy.sparse.linalg import aslinearoperator
+
+    if isinstance(right, np.ndarray):
+        return left @ right
+    if isinstance(left, np.ndarray):
+        return (right.T @ left.T).T
+    return aslinearoperator(left) @ aslinearoperator(right)

@@ -14,6 +14,8 @@ from proxdsl.errors import ModelError, NotConverged, Unbounded
 from proxdsl.result import Record, Result
 from proxdsl.split import Plan
 
+NUMBER = (float, int, np.floating, np.integer)
+
 
 class Options(NamedTuple):
     tol: float = 1e-6
@@ -25,15 +27,21 @@ class Options(NamedTuple):
     verbose: bool = False
 
     def check(self) -> None:
-        tol, _, max_iter, time_limit, _, callback, _ = self
-        if not (isinstance(tol, float | np.floating) and 0 < tol < 1):
-            raise ModelError(f"`tol` must be a number between 0 and 1, not {tol!r:.40}")
-        if max_iter is not None and not (isinstance(max_iter, int | np.integer) and max_iter >= 1):
-            raise ModelError(f"`max_iter` must be a whole number from 1, not {max_iter!r:.40}")
-        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit >= 0):
-            raise ModelError(f"`time_limit` must be a number of seconds, not {time_limit!r:.40}")
+        tol, _, count, seconds, _, callback, _ = self
+        if not (isinstance(tol, NUMBER) and 0 < tol < 1):
+            raise self.refusal("tol", "a number between 0 and 1")
+        if count is not None and not (isinstance(count, NUMBER) and count >= 1 and count % 1 == 0):
+            raise self.refusal("max_iter", "a whole number from 1")
+        if seconds is not None and not (isinstance(seconds, NUMBER) and seconds >= 0):
+            raise self.refusal("time_limit", "a number of seconds")
         if callback is not None and not callable(callback):
-            raise ModelError("`callback` must be a function that takes the result so far")
+            raise self.refusal("callback", "a function that takes the result so far")
+
+    def refusal(self, name: str, wanted: str) -> ModelError:
+        return ModelError(
+            f"`{name}` must be {wanted}, not {getattr(self, name)!r:.40}",
+            mend="Change it or leave it out. Data of this name go in the mapping.",
+        )
 
 
 def drive(
@@ -58,7 +66,8 @@ def drive(
             history.append(Record(iteration, seconds, plan.value(state.value), state.gap))
             if options.verbose:
                 report(method, history, final=status != "running")
-        stop = options.callback is not None and options.callback(result(state, status))
+        answer = options.callback is not None and options.callback(result(state, status))
+        stop = answer is True or answer is np.True_  # not whatever a logging call happens to return
         if status != "running":
             break
         out_of_time = options.time_limit is not None and seconds >= options.time_limit

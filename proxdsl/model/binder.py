@@ -27,17 +27,13 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
 
     A `shape` is that of the one variable. Large matrices are not read: see `check_matrices`.
     """
-    check_labels_agree(data)
+    check_labels_agree(data, outline.first_use)
     evaluator, names = Evaluator(outline, data), outline.variables(data)
     inference = Inference(evaluator, names)
-    if shape is not None and names:
-        if len(names) > 1:
-            raise ModelError(f"one variable is needed, but there are {len(names)}")
-        inference.settle(names[0], shape)
-    inference.run()
+    inference.run(shape)
 
     sense = -1.0 if outline.program.maximize else 1.0
-    objective, constraints = Summands(), Constraints(evaluator)
+    objective, constraints = Summands(evaluator), Constraints(evaluator)
     for sign, node in outline.summands:
         try:
             objective.add(evaluator.value(node), sign * sense, node, sense)
@@ -61,7 +57,8 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
 class Summands:
     """The objective, gathered one written term at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
         self.terms: list[Term] = []
         self.linear: dict[Variable, Array] = {}
         self.linear_spans: list[Span] = []
@@ -87,15 +84,22 @@ class Summands:
                 continue
             span = node.span if len(value.parts) == 1 else part.span
             if not assume(is_nonnegative, weight):
-                raise wrong_bend(span, sense)
+                raise wrong_bend(span, sense, self.negative_scalar(node))
             argument = part.argument
             self.terms.append(Term(part.atom, weight, argument.parts, argument.flat_offset(), span))
 
+    def negative_scalar(self, node: Node) -> str | None:
+        """The name of a negative number among the term's data."""
+        found = self.evaluator.numbers_in(node)
+        return next((name for name, value in found if not value.shape and value < 0), None)
 
-def wrong_bend(span: Span, sense: float) -> ModelError:
+
+def wrong_bend(span: Span, sense: float, negative: str | None) -> ModelError:
     wanted, other = ("convex", "concave") if sense > 0 else ("concave", "convex")
+    goal = "minimised" if sense > 0 else "maximised"
+    cause = f"this term is not {wanted}, so the model can't be {goal}"
     return ModelError(
-        f"this term is not {wanted}, so the model can't be {'mini' if sense > 0 else 'maxi'}mised",
+        f"{cause}: `{negative}` is negative" if negative else cause,
         span,
         f"The rule: a {wanted} function needs a weight that is not negative, and a {other} one a "
         "weight that is not positive. Check the term's sign, and the signs of its data.",
@@ -109,4 +113,8 @@ def check_matrices(outline: Outline, data: Mapping[str, Any], model: Model) -> N
             error = Evaluator(outline, data).bad_data(outline.program.objective)
             for constraint in outline.program.constraints:
                 error = error or Evaluator(outline, data).bad_data(constraint)
-            raise error or ModelError("this term's coefficients are not finite", term.span)
+            raise error or ModelError(
+                "this term's coefficients are not finite",
+                term.span,
+                "Look for a division by zero or an overflow, or for NaN in a LinearOperator.",
+            )

@@ -9,15 +9,21 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, Shape, is_opaque, is_sparse
-from proxdsl.errors import ModelError
+from proxdsl.errors import ModelError, Span
 
 
 def read(data: Mapping[str, Any], name: str) -> Any:
     """The entry as the user gave it."""
     if name not in data:
-        raise ValueError(f"the data lack `{name}`")
+        raise ValueError(f"the data lack `{name}`. Add it to them.")
     value = data[name]
+    if isinstance(value, tuple | range):
+        return list(value)
     return np.asarray(value) if isinstance(value, numbers.Number | str | np.generic) else value
+
+
+def is_none(data: Mapping[str, Any], name: str) -> bool:
+    return data.get(name) is None
 
 
 def read_numbers(data: Mapping[str, Any], name: str) -> Array:
@@ -28,38 +34,53 @@ def read_numbers(data: Mapping[str, Any], name: str) -> Array:
     if type(value) is not np.ndarray or value.dtype != np.float64:
         value = as_float64(read(data, name), name)
     if len(value.shape) > 2:
-        raise ValueError(f"`{name}` has {len(value.shape)} axes, and at most two are allowed")
+        raise ValueError(f"`{name}` has {len(value.shape)} axes. Reshape it to two at most.")
     if 0 in value.shape:
-        raise ValueError(f"`{name}` is empty: its shape is {value.shape}")
+        raise ValueError(f"`{name}` is empty: its shape is {value.shape}. Check how it was made.")
     if type(value) is np.ndarray and value.ndim == 2 and min(value.strides) != 8:
         return np.ascontiguousarray(value)  # BLAS can't read it as it lies
     return value if value.shape else value[()]
 
 
 def as_float64(value: Any, name: str) -> Array:
+    if hasattr(value, "isna"):  # pandas has missing values of its own
+        missing = np.asarray(value.isna())
+        value = np.where(missing, np.nan, value.to_numpy()) if missing.any() else value.to_numpy()
     if is_sparse(value) or is_opaque(value):
         require_real(np.dtype(value.dtype), name)
-        return sparse_float64(value) if is_sparse(value) else value
-    if hasattr(value, "isna"):  # pandas has missing values of its own
-        value = value.to_numpy(na_value=np.nan) if np.any(value.isna()) else value.to_numpy()
+        return sparse_float64(value) if is_sparse(value) else with_transpose(value, name)
     try:
         array = np.asarray(value)
     except ValueError:
-        raise ValueError(f"the rows of `{name}` have different lengths") from None
+        raise ValueError(f"the rows of `{name}` differ in length. Give it equal rows.") from None
     if array.dtype == object:
         for entry in array.flat:
             if isinstance(entry, complex) or not isinstance(entry, numbers.Number | np.bool_):
-                raise ValueError(f"`{name}` must hold real numbers, but holds {entry!r:.40}")
+                raise not_real(name, f"{entry!r:.40}")
     else:
         require_real(array.dtype, name)
     array = array.astype(float, copy=False)
-    return np.where(value.mask, np.nan, array) if hasattr(value, "fill_value") else array
+    return np.where(value.mask, np.nan, array) if hasattr(value, "hardmask") else array
 
 
 def require_real(dtype: Any, name: str) -> None:
     if dtype.kind not in "biuf":
         kind = {"c": "complex numbers", "U": "text", "S": "text"}.get(dtype.kind, dtype)
-        raise ValueError(f"`{name}` must hold real numbers, but holds {kind}")
+        raise not_real(name, kind)
+
+
+def not_real(name: str, found: Any) -> ValueError:
+    return ValueError(
+        f"`{name}` must hold real numbers, but holds {found}. Convert them, or leave them out."
+    )
+
+
+def with_transpose(operator: Any, name: str) -> Any:
+    try:
+        operator.rmatvec(np.zeros(operator.shape[0]))
+    except NotImplementedError:
+        raise ValueError(f"`{name}` has no transpose. Give it an `rmatvec`.") from None
+    return operator
 
 
 def sparse_float64(matrix: Any) -> Array:
@@ -83,7 +104,7 @@ def layout(value: Array) -> tuple[str, Shape]:
     return "sparse" if is_sparse(value) else "operator", tuple(map(int, value.shape))
 
 
-def check_labels_agree(data: Mapping[str, Any]) -> None:
+def check_labels_agree(data: Mapping[str, Any], spans: Mapping[str, Span]) -> None:
     """Data are matched by position, so the same labels in another order are a mistake."""
     axes = [
         (name, axis)
@@ -101,6 +122,7 @@ def check_labels_agree(data: Mapping[str, Any]) -> None:
             ):
                 raise ModelError(
                     f"`{other_name}` and `{name}` have the same labels in different orders",
-                    mend="Put them in one order with `.reindex`, or pass `.to_numpy()` to match "
+                    spans.get(name),
+                    "Put them in one order with `.reindex`, or pass `.to_numpy()` to match "
                     "them by position.",
                 )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator as op
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from proxdsl.arrays import dense, is_finite, is_sparse
 from proxdsl.atoms import FUNCTIONS
 from proxdsl.atoms.quad_form import elementwise_square, inner_square
 from proxdsl.atoms.registry import call
-from proxdsl.errors import ModelError
+from proxdsl.errors import ModelError, from_plain
 from proxdsl.expression import (
     Expression,
     NotFinite,
@@ -26,11 +28,12 @@ from proxdsl.expression import (
     transposed,
 )
 from proxdsl.model import arguments
-from proxdsl.model.data import layout, read, read_numbers
+from proxdsl.model.data import is_none, layout, read, read_numbers
 from proxdsl.model.indexing import indexed
 from proxdsl.model.outline import FROBENIUS, Outline
 from proxdsl.syntax import (
     Call,
+    Declaration,
     Index,
     List,
     Literal,
@@ -44,8 +47,12 @@ from proxdsl.syntax import (
     Slice,
     Sum,
     Transpose,
+    children,
 )
 from proxdsl.tape import assume, derive
+
+# What portable code and NumPy raise when data don't suit an operation.
+FAULTS = (ValueError, TypeError, IndexError, OverflowError, MemoryError)
 
 
 class Evaluator:
@@ -62,7 +69,7 @@ class Evaluator:
         if (found := self._known.get(key)) is None:
             try:
                 found = self._known[key] = RULES[type(node)](self, node)
-            except (ValueError, IndexError, OverflowError) as error:
+            except FAULTS as error:
                 raise self.located(error, node) from None
             for part in found.parts:
                 if type(part) is not Variable and part.span is None:
@@ -70,26 +77,25 @@ class Evaluator:
         return found
 
     def located(self, error: Exception, node: Node) -> ModelError:
-        """The error with its place in the text. Portable code raises plain errors."""
-        if not isinstance(error, ModelError):
-            return ModelError(str(error), node.span)
-        if error.span is not None:
-            return error
-        if isinstance(error, NotFinite):
+        """The error with a place in the text and a mend."""
+        if isinstance(error, NotFinite) and error.span is None:
             return self.bad_data(node) or ModelError(
                 "this is not a finite number",
                 node.span,
                 "Look for a division by zero, an overflow, or a function outside its domain.",
             )
-        return ModelError(error.cause, node.span, error.mend)
+        error = error if isinstance(error, ModelError) else from_plain(error)
+        return ModelError(error.cause, error.span or node.span, error.mend or usual_mend(node))
+
+    def numbers_in(self, node: Node) -> Iterator[tuple[str, Any]]:
+        """The numeric data in a node, by name."""
+        for name in sorted(self.outline.names_in[id(node)] & self.data.keys()):
+            with suppress(ValueError):  # labels are not numbers
+                yield name, read_numbers(self.data, name)
 
     def bad_data(self, node: Node) -> ModelError | None:
         """The error for the first NaN or infinite entry of the data in a node, if there is one."""
-        for name in sorted(self.outline.names_in[id(node)] & self.data.keys()):
-            try:
-                value = read_numbers(self.data, name)
-            except ValueError:
-                continue  # labels, not numbers
+        for name, value in self.numbers_in(node):
             if not is_finite(value):
                 return ModelError(
                     f"`{name}` holds {first_bad_entry(value)}",
@@ -105,8 +111,8 @@ class Evaluator:
         if isinstance(node, List):
             return [self.raw(item) for item in node.items]
         if isinstance(node, Name) and node.name in self.data:
-            if self.data[node.name] is None:
-                return assume(read, self.data, node.name)
+            if self.data[node.name] is None and assume(is_none, self.data, node.name):
+                return None
             return derive(read, self.data, node.name)
         value = self.value(node)
         return derive(np.broadcast_to, np.nan, value.shape) if value.parts else value.offset
@@ -119,17 +125,21 @@ class Evaluator:
             spelled = node.name in self.intercepts  # one for each column, even of a square matrix
             return Expression(variable.shape, {variable: variable.unpacking}, None, spelled)
         if node.name not in self.data:
-            raise ModelError(f"`{node.name}` is a variable, but a constant is needed here")
+            cause = f"`{node.name}` is a variable, but a constant is needed here"
+            raise ModelError(cause, mend="Write a number, or pass data for it.")
         value = derive(read_numbers, self.data, node.name)
         return Expression(assume(layout, value)[1], {}, value)
 
     def literal(self, node: Literal) -> Expression:
-        raise ModelError(f"a number is needed here, not `{node}`")
+        raise ModelError(
+            f"`{node}` is not a number", mend="Write a number, or a name without quotes."
+        )
 
     def list(self, node: List) -> Expression:
         items = [self.value(item) for item in node.items]
         if len({item.shape for item in items}) != 1 or len(items[0].shape) > 1:
-            raise ModelError("a list must hold numbers, or rows of one length")
+            mend = "To join arrays, write `hstack(a, b)` or `vstack(a, b)`."
+            raise ModelError("a list must hold numbers, or rows of one length", mend=mend)
         if not any(item.parts for item in items):
             return constant(derive(np.array, [item.offset for item in items]))
         return call("vstack" if items[0].shape else "hstack", *items)
@@ -140,8 +150,12 @@ class Evaluator:
         return total([first, *(x if operator == "+" else negated(x) for operator, x in signed)])
 
     def product(self, node: Product, count: int | None = None) -> Expression:
-        """The product of the first `count` operands, or of all."""
-        result = self.value(node.operands[0])
+        """The product of the first `count` operands up to its sign, or of all."""
+        first = node.operands[0]
+        if isinstance(first, Negate) and node.operators[0] == "@":  # `-X@w` must not copy X
+            unsigned = replace(node, operands=(first.operand, *node.operands[1:]))
+            return self.product(unsigned, count) if count else negated(self.product(unsigned))
+        result = self.value(first)
         for operator, operand in zip(node.operators, node.operands[1:count], strict=False):
             right = self.value(operand)
             if operator == "@":
@@ -171,11 +185,13 @@ class Evaluator:
             return slice(*(end and arguments.convert(self, end, "int | None") for end in ends))
         if isinstance(node, Literal) and node.value is None:
             return None
-        if isinstance(node, Name) and node.name in self.data:
+        if isinstance(node, List) or (isinstance(node, Name) and node.name in self.data):
             return self.raw(node)  # so that a boolean mask stays one
         return arguments.convert(self, node, "Array")
 
     def call(self, node: Call) -> Expression:
+        if node.name in ("hstack", "vstack") and [*map(type, node.arguments)] == [List]:
+            node = replace(node, arguments=children(node.arguments[0]))  # as NumPy spells it
         build, positional, keywords = arguments.bind(self, node)
         return build(*positional, **keywords)
 
@@ -185,10 +201,8 @@ class Evaluator:
             return call("norm2", x)
         if isinstance(node.order, Name) and node.order.name in FROBENIUS:
             return call("norm_fro", x)
-        order = self.raw(node.order)
-        if assume(float, order) == 0 and "norm0" in FUNCTIONS:
-            return call("norm0", x)
-        return call("norm", x, order)
+        order = arguments.convert(self, node.order, "float")
+        return call("norm0", x) if order == 0 else call("norm", x, order)
 
 
 RULES: dict[type, Any] = {
@@ -210,11 +224,25 @@ RULES: dict[type, Any] = {
 }
 
 
+def usual_mend(node: Node) -> str:
+    """Advice for an error that brought none of its own."""
+    if isinstance(node, Call) and node.name in FUNCTIONS:
+        return f"Check the arguments of `{FUNCTIONS[node.name].usage}`."
+    if isinstance(node, Index):
+        return "Indexes and slices are NumPy's: whole numbers that count from 0, or a mask."
+    if isinstance(node, Declaration):
+        return "Sizes are positive whole numbers or data: `b[]`, `s[n]`, `W[p, 3]`."
+    return "Check the values and shapes of what it is given."
+
+
 def matrix_product(left: Expression, right: Expression) -> Expression:
     if not (left.parts and right.parts):
         return matmul(left, right)
     if left.size != right.size or left.shape[-1:] != (left.size,) or right.shape[0] != right.size:
-        raise ModelError("a matrix product of two expressions in the variables is not convex")
+        raise ModelError(
+            "a matrix product of two expressions in the variables is not provably convex",
+            mend="One side must be data. For `trace(W'@W)`, write `sumsq(W)`.",
+        )
     return inner_square(left, right)
 
 

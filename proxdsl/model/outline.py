@@ -9,11 +9,13 @@ from functools import lru_cache
 from typing import Any
 
 from proxdsl.atoms import FUNCTIONS
-from proxdsl.errors import ModelError, Span, suggestion
+from proxdsl.atoms.user import is_function
+from proxdsl.errors import ModelError, Span, nearest, suggestion
 from proxdsl.syntax import Call, Name, Negate, Node, Norm, Product, Sum, Transpose, children, parse
 
 MOST_TERMS = 10_000
 FROBENIUS = ("fro", "F")  # as the order of norm bars
+OPTIONS = ("tol", "method", "max_iter", "time_limit", "start", "callback", "verbose")
 
 
 class Outline:
@@ -41,7 +43,7 @@ class Outline:
     def _visit(self, node: Node) -> None:
         below = children(node)
         if isinstance(node, Norm) and isinstance(node.order, Name) and node.order.name in FROBENIUS:
-            below = below[:1]
+            below, self.names_in[id(node.order)] = below[:1], frozenset()
         for child in below:
             self._visit(child)
         names = frozenset().union(*(self.names_in[id(child)] for child in below))
@@ -69,22 +71,19 @@ class Outline:
 
     def gather(self, mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
         """The data that the text uses. A keyword that it doesn't use is a mistake."""
-        for name in keywords:
+        for name, value in keywords.items():
             if name in self.declared:
                 raise ModelError(
                     f"`{name}` is listed after `over`, so it is a variable and takes no data",
                     self.declared[name].span,
                     f"To start from a value, pass `start={{{name!r}: ...}}`.",
                 )
-            if name not in self.first_use and name not in self.called:
-                wanting = [other for other in self.first_use if other not in keywords]
-                raise ModelError(
-                    f"the text doesn't use the keyword `{name}`",
-                    mend=suggestion(name, wanting) or "Remove it, or check its spelling.",
-                )
+            called = name in self.called and (name not in FUNCTIONS or is_function(value))
+            if not (called or name in self.first_use):
+                raise self.unused(name, keywords)
         if mapping is None:
             return keywords
-        if not hasattr(mapping, "keys"):
+        if not (hasattr(mapping, "keys") or hasattr(mapping, "columns")):
             raise ModelError(
                 f"data come as keywords or in a mapping, not as a {type(mapping).__name__}",
                 mend='Write `solve(text, X=X, y=y)` or `solve(text, {"X": X, "y": y})`.',
@@ -92,6 +91,17 @@ class Outline:
         wanted = [*self.first_use, *(self.called - FUNCTIONS.keys())]
         given = {n: mapping[n] for n in wanted if n in mapping and n not in self.declared}
         return given | keywords
+
+    def unused(self, keyword: str, keywords: Collection[str]) -> ModelError:
+        cause = f"the text doesn't use the keyword `{keyword}`"
+        if keyword in OPTIONS:
+            return ModelError(cause, mend="It is an option of `solve`: pass it there.")
+        meant = nearest(
+            keyword, (name for name in (*self.first_use, *OPTIONS) if name not in keywords)
+        )
+        if meant is None:
+            return ModelError(cause, mend="Remove it, or pass spare data in a mapping.")
+        return ModelError(cause, self.first_use.get(meant), f"Did you mean `{meant}`?")
 
     def variables(self, data: Collection[str]) -> list[str]:
         """The names with no data."""
@@ -106,11 +116,10 @@ class Outline:
         unlisted = [name for name in unbound if name not in self.declared]
         if len(unlisted) > (0 if self.declared else 1):
             listed = ", ".join(f"`{name}`" for name in unlisted)
-            raise ModelError(
-                f"there are no data for {listed}",
-                self.first_use[unlisted[-1]],
-                f"Pass the missing data, or list every variable: `over {', '.join(unbound)}`.",
-            )
+            mend = f"Pass the missing data, or list every variable: `over {', '.join(unbound)}`."
+            if option := next((name for name in unlisted if name in OPTIONS), None):
+                mend += f" The keyword `{option}` is an option, so pass such data in a mapping."
+            raise ModelError(f"there are no data for {listed}", self.first_use[unlisted[-1]], mend)
         return list(self.declared) or unbound
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from proxdsl.arrays import Shape
 from proxdsl.atoms.registry import SQUARE
-from proxdsl.errors import ModelError
+from proxdsl.errors import ModelError, from_plain
 from proxdsl.expression import Expression, Variable
 from proxdsl.model import arguments
-from proxdsl.model.evaluator import Evaluator
+from proxdsl.model.evaluator import FAULTS, Evaluator
 from proxdsl.model.outline import signed_summands
 from proxdsl.syntax import (
     Call,
@@ -61,20 +61,24 @@ def better(first: Hint | None, second: Hint | None) -> Hint | None:
 class Inference:
     def __init__(self, evaluator: Evaluator, names: list[str]) -> None:
         self.evaluator, self.outline, self.unknown = evaluator, evaluator.outline, set(names)
+        self.names = names
         self.hints: dict[str, Hint] = {}
         self.beside: Counter[str] = Counter()  # uses next to a matrix product in the objective
         self.offsets: dict[str, Shape] = {}  # the shape that each would have as an intercept
         self.in_objective = True
 
-    def run(self) -> None:
+    def run(self, shape: Shape | None = None) -> None:
+        """Settle every variable. A `shape` is that of the only one."""
         program = self.outline.program
         for declaration in program.declarations:
             if declaration.sizes is not None and declaration.name in self.unknown:
                 try:
                     sizes = [arguments.convert(self.evaluator, s, "int") for s in declaration.sizes]
-                except ValueError as error:
+                except FAULTS as error:
                     raise self.evaluator.located(error, declaration) from None
                 self.settle(declaration.name, tuple(sizes))
+        if shape is not None and self.names:
+            self.impose(shape)
         while self.unknown:
             self.hints, self.beside, self.offsets, self.in_objective = {}, Counter(), {}, True
             for _, summand in self.outline.summands:
@@ -83,6 +87,23 @@ class Inference:
             for constraint in program.constraints:
                 self.walk(constraint, None)
             self.settle_round()
+
+    def impose(self, shape: Shape) -> None:
+        name, *others = self.names
+        if others:
+            raise ModelError(
+                f"a prox has one variable, but there are {len(self.names)}",
+                self.outline.first_use[others[0]],
+                "Pass data for all but one of them.",
+            )
+        if name in self.unknown:
+            self.settle(name, shape)
+        elif self.evaluator.variables[name].shape != shape:
+            raise ModelError(
+                f"`{name}` takes the shape of `v`, which is {shape}",
+                self.outline.declared[name].span,
+                "Leave out its sizes.",
+            )
 
     def settle_round(self) -> None:
         best = min((hint.evidence for hint in self.hints.values()), default=None)
@@ -93,8 +114,9 @@ class Inference:
                 self.evaluator.intercepts.add(name)
         if not found:
             name = next(name for name in self.outline.first_use if name in self.unknown)
+            doubt = ": it may be one intercept, or one for each row" if self.beside[name] else ""
             raise ModelError(
-                f"nothing in the model fixes the shape of `{name}`",
+                f"nothing in the model fixes the shape of `{name}`{doubt}",
                 self.outline.first_use[name],
                 f"Declare it after `over`: `{name}[]` for a scalar, `{name}[n]` for a vector, "
                 f"`{name}[n, k]` for a matrix.",
@@ -106,12 +128,13 @@ class Inference:
         declaration = self.outline.declared.get(name)
         span = declaration.span if declaration else self.outline.first_use[name]
         if len(shape) > 2 or min(shape, default=1) < 1:
-            raise ModelError("a variable has at most two axes, each of size 1 or more", span)
+            cause = "a variable has at most two axes, each of size 1 or more"
+            raise ModelError(cause, span, "Check its sizes.")
         symmetric = name in self.outline.symmetric and len(shape) == 2 and shape[0] == shape[1]
         try:
             self.evaluator.variables[name] = Variable(name, shape, symmetric)
         except ValueError as error:
-            raise ModelError(str(error), span, "Check the variable's sizes.") from None
+            raise from_plain(error, span) from None
         self.unknown.remove(name)
 
     def is_open(self, node: Node) -> bool:
@@ -175,16 +198,16 @@ class Inference:
             elif is_matmul:
                 hint = through_matrix(self.evaluator.value(operand).shape, hint, on_left=False)
             else:
-                hint = better(hint, self.known_hint(self.evaluator.value(operand)))
+                hint = through_factor(self.known_hint(self.evaluator.value(operand)), hint)
         if first:
             try:
                 left = self.evaluator.product(node, first)
-            except ValueError as error:
+            except FAULTS as error:
                 raise self.evaluator.located(error, node) from None
             if node.operators[first - 1] == "@":
                 hint = through_matrix(left.shape, hint, on_left=True)
             else:
-                hint = better(hint, self.known_hint(left))
+                hint = through_factor(self.known_hint(left), hint)
         self.walk(node.operands[first], hint)
 
     def walk_call(self, node: Call, hint: Hint | None) -> None:
@@ -199,11 +222,18 @@ class Inference:
                     if not self.is_open(given)
                 }
                 shape = definition.shape_rule(hint and hint.shape, known)
-            except ValueError as error:
+            except FAULTS as error:
                 raise self.evaluator.located(error, node) from None
             inner = hint if hint and shape == hint.shape else hint_from(shape)
         for _, given in pairs:
             self.walk(given, inner)
+
+
+def through_factor(factor: Hint | None, result: Hint | None) -> Hint | None:
+    """The shape of x, from that of `factor * x`."""
+    if factor and result and len(factor.shape) == 2 and result.shape == factor.shape[:1]:
+        return Hint(result.evidence, factor.shape[1:])  # `X*w - y`: lead to the error about `@`
+    return better(result, factor)
 
 
 def through_matrix(matrix: Shape, result: Hint | None, on_left: bool) -> Hint | None:
