@@ -10,7 +10,7 @@ from typing import Any
 from proxdsl.compiler import COMPILABLE
 from proxdsl.emit import loop
 from proxdsl.emit.library import collect
-from proxdsl.emit.statements import Printer, Program
+from proxdsl.emit.statements import Printer, Program, quoted
 from proxdsl.model import Outline, bind
 from proxdsl.split import split
 from proxdsl.tape import recording
@@ -20,7 +20,8 @@ TEMPLATE = '''\
 
 {imports}
 
-MODEL = {text!a}
+MODEL = {text}
+
 {constants}
 
 
@@ -33,7 +34,6 @@ def solve(data, tol=1e-6):
     """The variables by name, with the objective proven to be within `tol` of its optimum."""
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
         objective, slots = build(data)
-        require(np.isfinite(objective.scores(np.ones(objective.operator.width))).all(), "no NaN")
         for state in proximal_gradient(objective, np.zeros(objective.operator.width), tol):
             if state.status in ("optimal", "stationary"):
                 return {{slot.name: slot.unpack(state.x) for slot in slots}}
@@ -42,14 +42,15 @@ def solve(data, tol=1e-6):
     raise RuntimeError(f"the solver did not converge: its relative gap is {{state.gap}}")
 
 
-def require(holds, claim):
+def require(holds, need):
     if not holds:
-        raise ValueError(f"this module was emitted for data with {{claim}}; emit it again")
+        raise ValueError(f"{{need}}. If the data are right, emit this module again for them.")
 
 
 {sections}
 '''
-TEMPLATE_NAMES = {"require", "loss", "operator", "offset", "linear", "penalty", "slots", "np"}
+PARTS = ("loss", "operator", "offset", "linear", "penalty")  # of an Objective, in its order
+TEMPLATE_NAMES = {"MODEL", "build", "solve", "require"}
 
 
 def emit(outline: Outline, data: Mapping[str, Any]) -> str:
@@ -59,36 +60,30 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
     program = Program(tape, data, [objective, plan.slots])
     roots = frozenset({*program.definitions, (loop.__name__, loop.proximal_gradient.__name__)})
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))
-    printer = Printer(program, {*library.names, *TEMPLATE_NAMES})
-    lines = printer.lines
-
-    def define(comment: str, **values: Any) -> None:
-        lines.extend(["", f"# {comment}"])
-        for name, value in values.items():
-            own = hasattr(value, "__dict__") and id(value) not in printer.texts
-            lines.append(f"{name} = {printer.construction(value) if own else printer.text(value)}")
-
-    define(
-        "g(x) = loss(operator @ x + offset) + linear @ x",
-        loss=objective.loss,
-        operator=objective.operator,
-        offset=objective.offset,
-        linear=objective.linear,
-    )
-    define("h(x), reached through its prox", penalty=objective.penalty)
-    define("x holds the variables one after another", slots=plan.slots)
-    lines.append(
-        f"return Objective(loss, operator, offset, linear, penalty, {objective.intercepts}), slots"
-    )
+    results = {name: getattr(objective, name) for name in PARTS} | {"slots": plan.slots}
+    reserved = {*library.names, *library.imports.replace(",", "").split(), *TEMPLATE_NAMES}
+    printer = Printer(program, results, reserved)
+    printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1])
+    if matrices := program.sources_of(objective.operator):
+        claim = "np.isfinite(operator.apply(np.ones(operator.width))).all()"
+        printer.require(claim, matrices, "be finite", direct=True)
+    printer.define("h(x), reached through its prox", "penalty")
+    printer.define("x holds the variables one after another", "slots")
+    printer.lines.append(f"return Objective({', '.join(PARTS)}, {objective.intercepts}), slots")
     first = library.sections[loop.__name__]
     sections = [first, *(section for section in library.sections.values() if section is not first)]
     return TEMPLATE.format(
-        imports="\n".join(library.imports),
-        text=outline.program.span.text,
+        imports=library.imports,
+        text=model_literal(outline.program.span.text),
         constants="\n".join(library.constants),
-        build="\n".join(f"    {line}".rstrip() for line in lines),
+        build="\n".join(f"    {line}".rstrip() for line in printer.lines),
         sections="\n\n\n".join(sections),
     )
+
+
+def model_literal(text: str) -> str:
+    lines = [quoted(line) for line in text.splitlines(keepends=True)]
+    return lines[0] if len(lines) == 1 else "\n    ".join(["(", *lines]) + "\n)"
 
 
 @lru_cache(maxsize=64)

@@ -14,12 +14,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
 
-from proxdsl.model.data import read, read_numbers
+from proxdsl.model.data import is_none, layout, read, read_numbers
 from proxdsl.tape import Step, Tape
 
 INFIX: dict[Any, str] = {
@@ -31,20 +31,58 @@ INFIX: dict[Any, str] = {
     op.gt: ">",
     op.eq: "==",
 }
-LONGEST_INLINE = 56
+OUTCOMES: dict[Any, str] = {
+    op.add: "total",
+    op.sub: "difference",
+    op.mul: "product",
+    op.truediv: "quotient",
+    op.matmul: "product",
+    op.neg: "negative",
+}
+LONGEST_INLINE, LONGEST_LINE = 56, 96
+STORAGE = {"dense": "a dense array", "sparse": "a sparse matrix", "operator": "a LinearOperator"}
 
 
 @cache
-def parameters_of(kind: type) -> tuple[str, ...]:
-    return tuple(signature(kind).parameters)
+def parameters_of(function: Any) -> dict[str, Parameter]:
+    return dict(signature(function).parameters)
 
 
-def fields_of(value: Any) -> list[Any]:
-    return [getattr(value, name) for name in parameters_of(type(value))]  # type: ignore[arg-type]
+def fields_of(value: Any) -> dict[str, Any]:
+    """The arguments that would make this object again, less the last if they are defaults."""
+    kind: Any = type(value)
+    parameters = parameters_of(kind)
+    fields = {name: getattr(value, name) for name in parameters}
+    for name, parameter in reversed(parameters.items()):
+        if type(fields[name]) is not type(parameter.default) or fields[name] != parameter.default:
+            break
+        del fields[name]
+    return fields
 
 
 def is_ours(value: Any) -> bool:
     return getattr(value, "__module__", "").startswith("proxdsl.")
+
+
+def quoted(text: str) -> str:
+    literal = ascii(text)
+    return literal if '"' in text else f'"{literal[1:-1]}"'
+
+
+def need(step: Step) -> str:
+    """What an assumption asks of its subject, in the words of the function that tests it."""
+    function, value = step.function, step.value
+    if function is layout:
+        storage, shape = value
+        return f"be {STORAGE[storage]} of shape {shape}" if shape else "be one number"
+    verb, _, words = function.__name__.replace("_", " ").partition(" ")
+    if verb == "can":
+        return "leave a point that meets the constraints"
+    if isinstance(value, bool) and verb in ("is", "are", "has"):
+        return f"{'' if value else 'not '}{'have' if verb == 'has' else 'be'} {words}"
+    if function in (float, str, bool):
+        return f"be {value!r}"
+    return f"keep the same {verb} {words}".strip().removesuffix(" of")
 
 
 class Program:
@@ -52,28 +90,32 @@ class Program:
 
     def __init__(self, tape: Tape, data: Mapping[str, Any], results: list[Any]) -> None:
         self.tape, self.data = tape, data
-        self.varying = {id(data)}
+        self.sources: dict[int, frozenset[str]] = {}  # the data that each value comes from
+        self.roles: dict[int, str] = {}  # the parameter that each value is passed as
         self.uses: Counter[int] = Counter()
         self.definitions: set[tuple[str, str]] = set()
         self.attributes: set[str] = set()
         self.steps: list[Step] = []
-        checks: set[int] = set()
         for step in tape.steps:
-            if any(id(leaf) in self.varying for leaf in self.leaves(step.arguments, count=False)):
-                (checks if step.assumed else self.varying).add(
-                    id(step if step.assumed else step.value)
-                )
+            reads = step.function in (read, read_numbers, is_none)
+            names = frozenset(step.arguments[1:]) if reads else self.sources_of(step.arguments)
+            if names:
+                self.sources[id(step if step.assumed else step.value)] = names
         self.note(results)
         for step in reversed(tape.steps):
-            if id(step) in checks or (not step.assumed and self.is_computed(step.value)):
+            if id(step) in self.sources if step.assumed else self.is_computed(step.value):
                 self.steps.append(step)
                 self.note([step.function, *step.arguments])
                 if step.function is getattr:
                     self.attributes.add(step.arguments[1])
         self.steps.reverse()
 
+    def sources_of(self, value: Any) -> frozenset[str]:
+        leaves = self.leaves(value, count=False)
+        return frozenset().union(*(self.sources.get(id(leaf), ()) for leaf in leaves))
+
     def is_literal(self, value: Any) -> bool:
-        return isinstance(value, np.generic) and id(value) not in self.varying
+        return isinstance(value, np.generic) and id(value) not in self.sources
 
     def is_computed(self, value: Any) -> bool:
         return self.uses[id(value)] > 0 and not self.is_literal(value)
@@ -95,48 +137,91 @@ class Program:
                 self.definitions.add((defined.__module__, defined.__qualname__))
                 self.uses[id(value)] += 1
             if defined is not value and not (count and self.uses[id(value)] > 1):
-                yield from self.leaves(fields_of(value), count)
+                fields = fields_of(value)
+                for name, field in fields.items():
+                    self.roles.setdefault(id(field), name)
+                yield from self.leaves([*fields.values()], count)
 
 
 class Printer:
-    def __init__(self, program: Program, reserved: Collection[str]) -> None:
-        self.program, self.lines = program, list[str]()
-        self.taken = {*reserved, *dir(builtins), *keyword.kwlist, *keyword.softkwlist, "data"}
-        self.own_names = {name for name in program.data if self.is_safe(name)}
+    """Prints the steps at once, and the `results` when asked to `define` them."""
+
+    def __init__(
+        self, program: Program, results: Mapping[str, Any], reserved: Collection[str]
+    ) -> None:
+        self.program, self.results, self.lines = program, results, list[str]()
+        self.taken = {*reserved, *results, *dir(builtins), *keyword.kwlist, "data"}
+        self.own_names = {name for name in program.data if is_plain(name)} - self.taken
         self.taken |= self.own_names
         self.texts = {id(program.data): "data"}
+        self.given: set[int] = set()  # the values that are the user's data as they came
         self.counts: Counter[str] = Counter()
-        checks: set[str] = set()
+        self.claims: set[str] = set()
         for step in program.steps:
-            text = self.call(step)
             if step.assumed:
-                claim = (
-                    {True: text, False: f"not {text}"}[step.value]
-                    if type(step.value) is bool
-                    else ""
-                )
-                claim = claim or f"{text} == {self.text(step.value)}"
-                if claim not in checks:
-                    checks.add(claim)
-                    self.lines.append(f"require({claim}, {claim!a})")
+                self.check(step)
             elif step.function in (read, read_numbers):
-                name = step.arguments[1]
-                if name in self.own_names:
-                    self.own_names.remove(name)
-                    self.assign(step.value, name, text)
-                else:
-                    self.assign(step.value, self.fresh("given"), text)
+                self.read(step)
             else:
-                self.keep(step.value, "value", text)
+                self.compute(step)
 
-    def is_safe(self, name: str) -> bool:
-        return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,30}", name)) and name not in self.taken
+    def read(self, step: Step) -> None:
+        name = step.arguments[1]
+        self.given.add(id(step.value))
+        if name in self.own_names:
+            self.own_names.remove(name)
+        else:
+            name = self.fresh(f"given_{name}" if is_plain(name) else "given")
+        self.assign(step.value, name, self.call(step))
+
+    def compute(self, step: Step) -> None:
+        text, value = self.call(step), step.value
+        if result := self.result_name(value):
+            self.assign(value, result, text)
+        else:
+            self.keep(value, self.stem(step), text)
+
+    def result_name(self, value: Any) -> str | None:
+        return next((name for name, result in self.results.items() if result is value), None)
+
+    def stem(self, step: Step) -> str:
+        """A name for a step's value: what it is used as, or else what made it."""
+        if step.function is getattr:
+            return step.arguments[1].lower()
+        made = OUTCOMES.get(step.function, step.function.__name__.lower().strip("_"))
+        return self.program.roles.get(id(step.value), made)
+
+    def check(self, step: Step) -> None:
+        claim = self.call(step)
+        if step.value is not True:
+            claim = f"not {claim}" if step.value is False else f"{claim} == {self.text(step.value)}"
+        direct = step.function is is_none or all(id(x) in self.given for x in step.arguments)
+        self.require(claim, self.program.sources[id(step)], need(step), direct)
+
+    def require(self, claim: str, names: Collection[str], need: str, direct: bool) -> None:
+        """Check the named data, or unless `direct`, a value that comes from them."""
+        if claim in self.claims:
+            return
+        self.claims.add(claim)
+        subject = " and ".join(f"`{name}`" for name in sorted(names))
+        message = f"{subject if direct else f'what the model computes from {subject}'} must {need}"
+        self.lines += wrapped("require(", [claim, quoted(message)], ")")
+
+    def define(self, comment: str, *names: str) -> None:
+        self.lines += ["", f"# {comment}"]
+        for name in names:
+            value = self.results[name]
+            own = hasattr(value, "__dict__") and id(value) not in self.texts
+            if (text := self.construction(value) if own else self.text(value)) != name:
+                self.lines.append(f"{name} = {text}")
 
     def fresh(self, stem: str) -> str:
-        while True:
+        name = stem
+        while name in self.taken:
             self.counts[stem] += 1
-            if (name := f"{stem}_{self.counts[stem]}") not in self.taken:
-                return name
+            name = f"{stem}_{self.counts[stem]}"
+        self.taken.add(name)
+        return name
 
     def assign(self, value: Any, name: str, text: str) -> None:
         self.lines.append(f"{name} = {text}")
@@ -148,6 +233,14 @@ class Printer:
             self.assign(value, self.fresh(stem), text)
         else:
             self.texts[id(value)] = text
+
+    def listed(self, items: list[Any]) -> str:
+        texts = list(map(self.text, items))
+        if len(inline := f"[{', '.join(texts)}]") <= LONGEST_INLINE:
+            return inline
+        name = self.result_name(items) or self.fresh(self.program.roles.get(id(items), "items"))
+        self.lines += wrapped(f"{name} = [", texts, "]")
+        return name
 
     def operand(self, value: Any) -> str:
         text = self.text(value)
@@ -173,11 +266,15 @@ class Printer:
         if isinstance(value, float) and not math.isfinite(value):
             return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
         if isinstance(value, list):
-            return f"[{', '.join(map(self.text, value))}]"
+            return self.listed(value)
         if isinstance(value, tuple):
             return f"({', '.join(map(self.text, value))}{',' * (len(value) == 1)})"
-        if value is None or isinstance(value, int | float | str | slice | range):
-            return ascii(value)
+        if isinstance(value, str):
+            return quoted(value)
+        if isinstance(value, slice | range):
+            return re.sub(r", None(?=\))", "", repr(value))
+        if value is None or isinstance(value, int | float):
+            return repr(value)
         if name := getattr(value, "__name__", None):
             if is_ours(value) or getattr(builtins, name, None) is value:
                 return name
@@ -189,4 +286,14 @@ class Printer:
         return self.texts[id(value)]
 
     def construction(self, value: Any) -> str:
-        return f"{type(value).__name__}({', '.join(map(self.text, fields_of(value)))})"
+        return f"{type(value).__name__}({', '.join(map(self.text, fields_of(value).values()))})"
+
+
+def is_plain(name: str) -> bool:
+    return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,30}", name))
+
+
+def wrapped(opening: str, items: list[str], closing: str) -> list[str]:
+    if len(line := f"{opening}{', '.join(items)}{closing}") <= LONGEST_LINE:
+        return [line]
+    return [opening, *(f"    {item}," for item in items), closing]
