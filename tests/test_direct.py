@@ -154,6 +154,18 @@ def test_banded_smoothing():
     assert_allclose(direct("sumsq(x - y) + 1e4*sumsq(D@x)", y=y, D=D)["x"], x, atol=1e-9)
 
 
+def test_a_singular_band():
+    y = regression(499, 1)[1]
+    assert_allclose(np.diff(direct("sumsq(diff(x) - y) over x[500]", y=y)["x"]), y, atol=1e-10)
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve("sumsq(diff(x)) + sum(x) over x[500]")
+
+
+def test_a_vanishing_ridge_gives_the_shortest_exact_fit():
+    X, y = regression(30, 8000)
+    assert_allclose(direct(RIDGE, X=X, y=y, lam=1e-15)["w"], np.linalg.pinv(X) @ y, atol=1e-15)
+
+
 def test_large_sparse_and_matrix_free_problems_are_declined():
     scattered = sparse.random_array((2000, 2000), density=0.002, random_state=0)
     for X, reason in [(scattered, "too large"), (aslinearoperator(scattered), "matrix-free")]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import EPSILON, Array
 from proxdsl.methods.direct.factors import Inverse
 from proxdsl.methods.direct.quadratic import Quadratic
 
@@ -38,7 +38,7 @@ def read_bands(quadratic: Quadratic) -> Array | None:
 def banded_inverse(bands: Array) -> Inverse:
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
-    lower = cholesky_banded(bands, lower=True, check_finite=False)
-    if not (lower[0] ** 2 > 1e-13 * bands[0]).all():
-        raise np.linalg.LinAlgError("singular")
+    # A trace of ridge lets a singular matrix pass, and refinement takes it out again.
+    raised = np.vstack([bands[0] * (1 + 4 * len(bands) * EPSILON), bands[1:]])
+    lower = cholesky_banded(raised, lower=True, check_finite=False)
     return lambda gradient: cho_solve_banded((lower, True), gradient, check_finite=False)

@@ -55,6 +55,10 @@ class Design:
         w, b = gradient[: self.features], gradient[self.features :]
         return np.concatenate([w - self.means.T @ b, b])
 
+    def gathered(self, gradient: Array) -> Array:
+        """A gradient in the centred variables, from one in the flat x."""
+        return self.centred_gradient(gradient[self.places])
+
     def uncentred_point(self, z: Array) -> Array:
         """The flat x, from centred variables."""
         w, b = z[: self.features], z[self.features :]

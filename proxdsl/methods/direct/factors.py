@@ -63,8 +63,12 @@ def by_columns(design: Design) -> Inverse:
     return well_conditioned(hessian, design.shifts())
 
 
-def by_rows(design: Design) -> Inverse:
-    """Woodbury's identity, with a Schur complement for the entries that have no ridge."""
+def by_rows(design: Design) -> Callable[[Array, Array], tuple[Array, Array]]:
+    """Woodbury's identity, with a Schur complement for the entries that have no ridge.
+
+    It takes the loss's gradient as the scores, apart from the rest: as one sum, a small ridge
+    would cancel all its digits. Beside the step it gives the dual point, for the same reason.
+    """
     free, features = np.flatnonzero(design.ridge == 0), design.features
     if len(free) >= design.height or design.height >= features:
         raise LinAlgError("not a wide ridge")
@@ -80,12 +84,13 @@ def by_rows(design: Design) -> Inverse:
     solved = solve(loose)
     complement = well_conditioned(loose.T @ solved, design.shifts()[free])
 
-    def inverse(gradient: Array) -> Array:
-        dual = solve(roots * design.apply(give * gradient))
-        unridged = complement(gradient[free] - loose.T @ dual)
-        step = give * (gradient - design.adjoint(roots * (dual + solved @ unridged)))
+    def inverse(scores: Array, rest: Array) -> tuple[Array, Array]:
+        dual = solve(roots * (design.apply(give * rest) - scores))
+        unridged = complement(rest[free] - loose.T @ dual)
+        u = -roots * (dual + solved @ unridged)
+        step = give * (rest + design.adjoint(u))
         step[free] = unridged
-        return step
+        return step, u.ravel()
 
     return inverse
 
