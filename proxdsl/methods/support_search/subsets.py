@@ -13,6 +13,8 @@ from proxdsl.methods.support_search.descent import Descent, Point, Solver, Work
 from proxdsl.methods.support_search.exchange import Exchange, fits, most_columns
 from proxdsl.methods.support_search.sparse_model import SparseModel
 
+SMALL = 10**4  # entries of an operator for which many starts cost little
+RANDOM_STARTS = 4
 LIKELIEST = 200  # the entries with the steepest gradients are tried before all the others
 LARGEST_EXCHANGED = 200  # beyond this support, changing one entry at a time is too slow
 
@@ -42,8 +44,20 @@ class SubsetDescent(Descent):
             starts.append(kept)
             if np.count_nonzero(x) > 3 * np.count_nonzero(kept) + 20:
                 break
+        if model.size * model.objective.operator.height <= SMALL:
+            return starts + (yield from self.scattered(starts[-1]))
         # The ends of the path differ the most, and so do the points that they lead to.
         return [starts[at] for at in sorted({0, len(starts) // 2, len(starts) - 1})]
+
+    def scattered(self, x: Array) -> Work[list[Array]]:
+        """Fits on random supports as large as x's, for the basins that greedy starts miss."""
+        origin, random, starts = self.model.origin(), np.random.default_rng(0), []
+        fixed = self.support(origin)
+        optional = np.setdiff1d(self.everything, fixed)
+        for _ in range(RANDOM_STARTS):
+            taken = random.permutation(optional)[: np.count_nonzero(x[optional])]
+            starts.append((yield from self.fit(origin, np.union1d(fixed, taken))).x)
+        return starts
 
     def thresholded(self, x: Array) -> Array:
         """The prox of the atom alone, in the metric of the columns."""
