@@ -82,11 +82,13 @@ def log_of_exp(x: Expression, z: Expression, operator: Operator) -> Expression |
         return plus_log(logistic(z), floor)
     if not others:
         return plus_log(z, weights).reshaped(x.shape)
+    if x.offset is None and x.size == 1:
+        return log_sum_exp(plus_log(z, weights)).reshaped(x.shape)
     if x.offset is not None or len(others) > 1 or not is_summation(others[0]):
         return None
     stretch: Any = others[0].inner  # type: ignore[attr-defined]
     z = plus_log(z, weights).reshaped(stretch.shape)
-    return log_sum_exp(z, axis=None if x.size == 1 else stretch.axes[0]).reshaped(x.shape)
+    return log_sum_exp(z, axis=stretch.axes[0]).reshaped(x.shape)
 
 
 def plus_log(z: Expression, factors: Array) -> Expression:

@@ -148,10 +148,10 @@ def fixed_power(x: Expression, p: float) -> Expression:
         return constant(derive(np.ones, x.shape))
     if p == 1:
         return x
-    if p == 2:
-        return square(x)
     if plain := merged_powers(x, p):
         return plain
+    if p == 2:
+        return square(x)
     if p == 0.5 and (root := root_of_squares(x)):
         return root
     if 0 < p < 1:

@@ -13,19 +13,19 @@ NO_STEP = 1e-300  # a prox with this step is the projection on the domain
 
 
 def feasible_start(objective: Objective, x: Array) -> Array:
-    """x itself if it will do, once it is made to meet the constraints."""
+    """A point made from x if that is in the domain, and otherwise from zero."""
     loss, penalty = objective.loss, objective.penalty
     # A barrier in h would leave its projection at the very edge, where no step is long enough.
     x = penalty.prox(x, NO_STEP if np.isfinite(penalty.value(x)) else 1.0)
-    if is_inside(loss, objective.scores(x)):
-        return x
+    if is_inside(loss, scores := objective.scores(x)):
+        return x if np.isnan(loss.interior(len(scores))).all() else resized(objective, x)
     x = penalty.prox(0 * x, NO_STEP)
     if is_inside(loss, objective.scores(x)):
         return x
     # A user's function doesn't tell its domain, but that is often the positive entries.
     for guess in (search_inwards(objective, x), penalty.prox(x + 1.0, NO_STEP)):
         if is_inside(loss, objective.scores(guess)):
-            return guess
+            return resized(objective, guess)
     raise FloatingPointError("no point was found at which the objective is finite")
 
 
@@ -33,6 +33,27 @@ def is_inside(loss: Function, scores: Array) -> bool:
     if not (np.isfinite(loss.value(scores)) and np.isfinite(loss.gradient(scores)).all()):
         return False
     return bool(np.isfinite(loss.curvature(scores)).all())
+
+
+def resized(objective: Objective, x: Array) -> Array:
+    """x in the data's units. From a size far too large, steps get stuck at the domain's edge."""
+
+    def cost(point: Array) -> float:
+        scores = objective.scores(point)
+        return objective.value(point, scores) if is_inside(objective.loss, scores) else np.inf
+
+    best, factors = cost(x), [0.25, 4.0]
+    if objective.linear is not None:  # these balance it exactly against a logarithm of each entry
+        slopes = objective.operator.adjoint(objective.loss.gradient(objective.scores(x)))
+        balance = ratio(-slopes, objective.linear)
+        factors.insert(0, np.where(balance > 0, balance, 1.0))
+    for factor in factors:
+        for _ in range(40):  # an unbounded model would go on for ever
+            trial = objective.penalty.prox(factor * x, NO_STEP)
+            if not (value := cost(trial)) < best:
+                break
+            x, best = trial, value
+    return x
 
 
 def search_inwards(objective: Objective, x: Array) -> Array:

@@ -37,11 +37,10 @@ USER_FUNCTION = Definition(one_argument, ("f",), "user", shape_rule=None, symmet
 
 
 def definition_of(source: Source, node: Call) -> Definition:
-    given = source.data.get(node.name)
-    if is_function(given):
-        return USER_FUNCTION
     if node.name in FUNCTIONS:
         return FUNCTIONS[node.name]
+    if is_function(given := source.data.get(node.name)):
+        return USER_FUNCTION
     if callable(given) and not is_opaque(given):
         raise ModelError(
             f"`{node.name}` is a Python function, and its value alone is not enough",
