@@ -42,7 +42,8 @@ def resized(objective: Objective, x: Array) -> Array:
         scores = objective.scores(point)
         return objective.value(point, scores) if is_inside(objective.loss, scores) else np.inf
 
-    best, factors = cost(x), [0.25, 4.0]
+    best = cost(x)
+    factors: list[Array] = [0.25, 4.0]
     if objective.linear is not None:  # these balance it exactly against a logarithm of each entry
         slopes = objective.operator.adjoint(objective.loss.gradient(objective.scores(x)))
         balance = ratio(-slopes, objective.linear)
