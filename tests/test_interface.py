@@ -89,6 +89,10 @@ class TestData:
         assert solve(text, TINY, X=FORMATS[name]).value == pytest.approx(solve(text, TINY).value)
         assert contents(FORMATS[name]) == before
 
+    def test_a_sparse_row_is_stretched_like_a_dense_one(self):
+        result = solve("sumsq(W - row) over W[3, 2]", row=sparse.csr_array([[0, 2]]))
+        assert result["W"].tolist() == [[0, 2]] * 3
+
     def test_a_memory_mapped_array(self, tmp_path):
         np.save(tmp_path / "X.npy", X)
         assert_answer(LASSO, TINY | {"X": np.load(tmp_path / "X.npy", "r")}, TINY_ANSWER)
@@ -172,7 +176,7 @@ class TestData:
             (lambda: solve(LASSO, X=X, y=y, lamda=1), "Did you mean `lam`"),
             (lambda: solve(LASSO, x=X, y=y, lam=1), "Did you mean `X`"),
             (lambda: solve(LASSO, TINY, maxiter=5), "Did you mean `max_iter`"),
-            (lambda: solve(LASSO, TINY, sumsq=5), "doesn't use"),
+            (lambda: solve(LASSO, TINY, sumsq=5), "built-in"),
             (lambda: solve(LASSO, X), "in a mapping"),
             (lambda: solve(WITH_INTERCEPT, TINY, b=0), "takes no data"),
             (lambda: Problem(LASSO, TINY, tol=1e-3), "an option of `solve`"),
@@ -348,6 +352,10 @@ class TestProblem:
         assert split.smooth == ["0.5*sumsq(X@w - y)", "sum( w )"]
         assert split.prox == ["lam*norm1(w)", "w>=0"]
         assert split.composed == []
+
+    def test_split_looks_inside_brackets(self):
+        split = Problem("sumsq(X@w - y) + 2*(norm1(w) - sum(w))", TINY).split
+        assert (split.smooth, split.prox) == (["sumsq(X@w - y)", "sum(w)"], ["norm1(w)"])
 
     def test_explain(self):
         problem = Problem(WITH_INTERCEPT, TINY)

@@ -85,7 +85,7 @@ def concatenated(items: tuple[Expression, ...], axis: int) -> Expression:
     other, length = others.pop(), sum(item.shape[axis] for item in items)
     shape = (*other[:axis], length, *other[axis:])
     if not any(item.parts for item in items):
-        values = [item.offset for item in items]
+        values = [readable(item.offset) for item in items]
         return constant(derive(join_blocks if any(map(is_sparse, values)) else join, values, axis))
     pieces, start = [], 0
     for item in items:

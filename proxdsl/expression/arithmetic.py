@@ -46,7 +46,9 @@ def stretched(x: Expression, shape: Shape) -> Expression:
     if x.parts:
         return x.mapped(Stretch(shape, axes), shape)
     narrow = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return Expression(shape, {}, derive(np.broadcast_to, x.reshaped(narrow).offset, shape))
+    return Expression(
+        shape, {}, derive(np.broadcast_to, as_dense(x.reshaped(narrow).offset), shape)
+    )
 
 
 def stretch_axes(x: Expression, shape: Shape) -> tuple[int, ...]:
@@ -83,8 +85,8 @@ def total(operands: Sequence[Expression]) -> Expression:
             gathered.setdefault(part, []).append(operator)
         if operand.offset is not None:
             offset = operand.offset if offset is None else plus(offset, operand.offset)
-    if gathered and is_sparse(offset):
-        offset = derive(dense, offset)
+    if gathered:
+        offset = as_dense(offset)
     parts = {part: add(operators) for part, operators in gathered.items()}
     return Expression(shape, parts, offset, any(operand.spelled for operand in operands))
 

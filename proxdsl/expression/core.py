@@ -12,7 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, Shape, check_fits, dense, filled, flatten, is_finite, sign_of
+from proxdsl.arrays import (
+    Array,
+    Shape,
+    check_fits,
+    dense,
+    filled,
+    flatten,
+    is_finite,
+    is_sparse,
+    sign_of,
+)
 from proxdsl.errors import ModelError, Span
 from proxdsl.expression.atom import Atom
 from proxdsl.operators import Identity, Operator, Select
@@ -162,7 +172,10 @@ class Expression:
 
 
 def constant(value: Any) -> Expression:
-    return Expression(getattr(value, "shape", ()), {}, value)
+    shape = getattr(value, "shape", ())
+    if 1 in shape and is_sparse(value):  # one row or column may be stretched, or act as a vector
+        value = derive(dense, value)
+    return Expression(shape, {}, value)
 
 
 def check_composition(atom: Atom, argument: Expression) -> None:

@@ -18,7 +18,7 @@ from proxdsl.model.outline import Outline
 from proxdsl.model.shapes import Inference
 from proxdsl.model.terms import Model, Term
 from proxdsl.operators.algebra import column_sums, times
-from proxdsl.syntax import Node
+from proxdsl.syntax import Negate, Node, Product, Sum, children
 from proxdsl.tape import assume, derive
 
 
@@ -80,13 +80,22 @@ class Summands:
                 slopes = derive(filled, weight, part.size)
                 known = self.linear.get(part)
                 self.linear[part] = slopes if known is None else derive(op.add, known, slopes)
-                self.linear_spans.append(node.span)
+                self.linear_spans += self.affine_spans(node, part)
                 continue
             span = node.span if len(value.parts) == 1 else part.span
             if not assume(is_nonnegative, weight):
                 raise wrong_bend(span, sense, self.negative_scalar(node))
             argument = part.argument
             self.terms.append(Term(part.atom, weight, argument.parts, argument.flat_offset(), span))
+
+    def affine_spans(self, node: Node, variable: Variable) -> list[Span]:
+        """The places in a term that are linear in the variable, without the atoms beside them."""
+        value = self.evaluator.value(node)
+        if variable not in value.parts:
+            return []
+        if value.is_affine or not isinstance(node, Sum | Product | Negate):
+            return [node.span]
+        return [span for child in children(node) for span in self.affine_spans(child, variable)]
 
     def negative_scalar(self, node: Node) -> str | None:
         """The name of a negative number among the term's data."""

@@ -87,8 +87,8 @@ def sparse_float64(matrix: Any) -> Array:
     # Built from the raw arrays, because SciPy's own conversions may sort the user's in place.
     from scipy import sparse
 
-    if matrix.ndim != 2:
-        return matrix.toarray().astype(float)
+    if matrix.ndim != 2 or 1 in matrix.shape:  # one row or column may act as a vector
+        return matrix.copy().astype(float).toarray()
     if matrix.format in ("csc", "csr"):
         kind = sparse.csc_array if matrix.format == "csc" else sparse.csr_array
         entries = matrix.data.astype(float, copy=False), matrix.indices, matrix.indptr

@@ -238,7 +238,11 @@ def usual_mend(node: Node) -> str:
 def matrix_product(left: Expression, right: Expression) -> Expression:
     if not (left.parts and right.parts):
         return matmul(left, right)
-    if left.size != right.size or left.shape[-1:] != (left.size,) or right.shape[0] != right.size:
+    if (
+        left.size != right.size
+        or left.shape[-1:] != (left.size,)
+        or right.shape[:1] != (right.size,)
+    ):
         raise ModelError(
             "a matrix product of two expressions in the variables is not provably convex",
             mend="One side must be data. For `trace(W'@W)`, write `sumsq(W)`.",

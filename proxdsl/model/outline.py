@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Any
 
 from proxdsl.atoms import FUNCTIONS
-from proxdsl.atoms.user import is_function
 from proxdsl.errors import ModelError, Span, nearest, suggestion
 from proxdsl.syntax import Call, Name, Negate, Node, Norm, Product, Sum, Transpose, children, parse
 
@@ -71,15 +70,14 @@ class Outline:
 
     def gather(self, mapping: Mapping[str, Any] | None, keywords: dict[str, Any]) -> dict[str, Any]:
         """The data that the text uses. A keyword that it doesn't use is a mistake."""
-        for name, value in keywords.items():
+        for name in keywords:
             if name in self.declared:
                 raise ModelError(
                     f"`{name}` is listed after `over`, so it is a variable and takes no data",
                     self.declared[name].span,
                     f"To start from a value, pass `start={{{name!r}: ...}}`.",
                 )
-            called = name in self.called and (name not in FUNCTIONS or is_function(value))
-            if not (called or name in self.first_use):
+            if name not in self.first_use and (name in FUNCTIONS or name not in self.called):
                 raise self.unused(name, keywords)
         if mapping is None:
             return keywords
@@ -94,6 +92,8 @@ class Outline:
 
     def unused(self, keyword: str, keywords: Collection[str]) -> ModelError:
         cause = f"the text doesn't use the keyword `{keyword}`"
+        if keyword in self.called:
+            return ModelError(cause, mend="It calls the built-in one, so give yours another name.")
         if keyword in OPTIONS:
             return ModelError(cause, mend="It is an option of `solve`: pass it there.")
         meant = nearest(

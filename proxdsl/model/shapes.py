@@ -244,7 +244,7 @@ def through_matrix(matrix: Shape, result: Hint | None, on_left: bool) -> Hint | 
         return Hint(Evidence.FIRM, matrix[::-1])
     order = 1 if on_left else -1
     *outer, inner = matrix[::order]
-    if result is None or result.evidence == Evidence.FAINT:
+    if result is None or result.evidence == Evidence.FAINT or len(result.shape) > len(matrix):
         return Hint(Evidence.FAINT if outer and inner == 1 else Evidence.PRODUCT, (inner,))
     others = result.shape[::order][len(outer) :]
     evidence = Evidence.PRODUCT if result.evidence == Evidence.PRODUCT else Evidence.FIRM
