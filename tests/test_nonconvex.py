@@ -255,3 +255,20 @@ def test_separable_classes_have_no_optimum(penalty):
     X = planted()["X"]
     with pytest.raises(proxdsl.Unbounded):
         proxdsl.solve(f"sum(logistic_loss(X@w, y)) {penalty}", X=X, y=X[:, 0] > 0)
+
+
+@pytest.mark.parametrize(
+    "penalty", [*(f"+ 9*{name} s.t." for name in PENALTIES), "s.t. ||w||_0 < 4,"]
+)
+def test_bounds_hold_exactly(penalty):
+    data = {**planted(), "low": np.append(np.full(11, -0.5), 0.1)}
+    text = f"sumsq(X@w + b - y) {penalty} low <= w <= 0.7 over w, b"
+    for point in (searched(text, data), emitted(text, data)):
+        assert_array_equal(point["w"][[0, 2, 11]], [0.7, 0.7, 0.1])
+        assert (point["w"] >= data["low"]).all()
+        assert np.count_nonzero(point["w"]) <= (3 if "<" in penalty else 9)
+
+
+def test_bounds_that_leave_too_few_zeros():
+    with pytest.raises(proxdsl.Infeasible):
+        proxdsl.solve("sumsq(w - v) s.t. norm0(w) <= 1, w >= 1", v=[1.0, 2.0])

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from proxdsl.arrays import Array
-from proxdsl.calculus import Chain, Function, Shifted
+from proxdsl.calculus import Chain, Function, Shifted, Weighted
 from proxdsl.errors import Span
 from proxdsl.split.plan import refusal
 from proxdsl.split.separable import Separable
@@ -37,6 +37,10 @@ def fuse(separable: Separable, coupled: list[Coupled]) -> tuple[Function, str]:
     if first.function.separable and first.function.convex and not (others or separable.kink):
         # In one dimension, the least point of an interval is the nearest to the least of all.
         return separable.function(shifted), f"{first.rule}, then {separable.rule()}"
+    box = None if others or separable.kink else separable.box
+    if box and isinstance(shifted, Weighted) and hasattr(shifted.atom, "within"):
+        bounded = shifted.atom.within(*box, separable.size)
+        return Weighted(bounded, shifted.weight), f"{first.rule}, within the bounds"
     for item in coupled:
         if item.centre is not None:
             raise no_rule(item, separable, coupled)
