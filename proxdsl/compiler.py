@@ -32,6 +32,7 @@ def run(*arguments):
 COMPILABLE: dict[str, Callable[..., Any]] = {}
 _LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
 _ALLOCATING: set[Any] = set()
+_INLINED: set[Any] = set()
 _registered: set[Any] = set()
 _lock = threading.Lock()
 
@@ -85,6 +86,12 @@ def allocating(function: F) -> F:
     return function
 
 
+def inlined(function: F) -> F:
+    """Marks a small callee whose arguments would cost more to pass than its body does to run."""
+    _INLINED.add(function)
+    return function
+
+
 def cache_folder() -> Path:
     if chosen := os.environ.get("PROXDSL_CACHE"):
         return Path(chosen)
@@ -116,7 +123,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
     reached = _reached(function, {})
     for callee in reached.keys() - _registered:
         body = _LOOP_FORMS.get(callee, callee)
-        options = {**OPTIONS, "_nrt": callee in _ALLOCATING}
+        options = {**OPTIONS, "_nrt": callee in _ALLOCATING, "forceinline": callee in _INLINED}
         overload(callee, jit_options=options, strict=False)(_always(body))
         _registered.add(callee)
     files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})

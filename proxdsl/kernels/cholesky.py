@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 
 from proxdsl.arrays import Array
-from proxdsl.kernels.primitives import axpy, clear, eliminate, inner, rotate
+from proxdsl.kernels.primitives import axpy, clear, combine, inner, rotate
 
 
-def factorise(matrix: Array, size: int, damping: float) -> None:
+def factorise(matrix: Array, size: int, damping: float, positions: Array, spare: Array) -> None:
     """A singular matrix is fine: the diagonal is raised by the fraction `damping`."""
     for i in range(size):
         floor = damping * matrix[i, i] + 1e-200
-        eliminate(matrix, i, size)
+        for k in range(i):
+            spare[k] = -matrix[k, i]
+        combine(spare, matrix, positions[:i], i, matrix[i, i:size])
         pivot = math.sqrt(max(matrix[i, i], 0.0) + floor)
         row, inverse = matrix[i, i:size], 1 / pivot
         for j in range(len(row)):

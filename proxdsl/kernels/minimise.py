@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,49 +12,48 @@ from proxdsl.compiler import allocating
 from proxdsl.kernels.cholesky import back_solve, factorise
 from proxdsl.kernels.newton import find_support, newton_step
 from proxdsl.kernels.primitives import axpy, clear, inner
-from proxdsl.kernels.quadratic import LEFT, LOWER, RIGHT, UPPER, Small, try_point
-from proxdsl.kernels.sweep import Workspace, sweep
+from proxdsl.kernels.quadratic import LEFT, LOWER, RIGHT, UPPER, Small, Workspace, try_point
+from proxdsl.kernels.sweep import sweep
 
 MEMORY = 5  # sweeps between extrapolations
 
 
-@allocating
-def minimise(
-    q: Small,
-    w: Array,
-    rough: float,
-    fine: float,
-    scale: float,
-    spare_work: float,
-    most_work: float,
-    damping: float,
-) -> tuple[float, float, float]:
-    """Improve w in place until no violation exceeds `fine`, or `rough` once `spare_work` is spent.
+class Goal(NamedTuple):
+    """Reach a violation of `rough`; then go on towards `fine` for up to `spare_work`."""
 
-    Gives the violations in the first and the last sweep, and the work done.
-    """
+    rough: float
+    fine: float
+    scale: float  # of the objective
+    spare_work: float
+
+
+@allocating
+def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, float, float]:
+    """Improve w in place. Gives the violations in the first and last sweeps, and the work done."""
     size, widest = len(w), 1
     for b in range(len(q.weights)):
         widest = max(widest, q.edges[b + 1] - q.edges[b])
     space = Workspace(
         np.empty((size, widest)),
         np.zeros(len(q.weights)),
+        np.arange(size + MEMORY),
         np.arange(size),
         np.zeros(q.length),
-        np.empty((4, widest)),
+        np.empty((3, size + MEMORY)),
     )
-    state, members = np.zeros(q.length), np.arange(size)
+    state, support = np.zeros(q.length), np.arange(size)
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
-    opening, violation, best = -1.0, math.inf, math.inf
-    work, unrewarded, turn, futile, exact = 0.0, 0.0, 0, 0, False
+    opening, violation, best, deadline = -1.0, math.inf, math.inf, math.inf
+    work, at_last_newton, turn, futile, exact = 0.0, 0.0, 0, 0, False
     while True:
-        goal = fine if work < spare_work else rough
-        everything = turn == 0 or violation <= goal
-        violation, spent = sweep(q, space, w, state, everything, scale)
-        work, unrewarded = work + spent + 4 * size, unrewarded + spent + 4 * size
-        opening = violation if opening < 0 else opening
-        done = everything and violation <= goal
-        if (done and (exact or violation > fine)) or futile > 3 or not work < most_work:
+        if violation <= goal.rough:
+            deadline = min(deadline, work + goal.spare_work)
+        enough = goal.fine if work < deadline else goal.rough
+        everything = turn == 0 or violation <= enough
+        violation, spent = sweep(q, space, w, state, everything, goal.scale)
+        work, opening = work + spent + 4 * size, violation if opening < 0 else opening
+        done = everything and violation <= enough
+        if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
             return opening, violation, work
         for j in range(size):
             past[turn, j] = w[j]
@@ -62,18 +62,16 @@ def minimise(
             extrapolate(q, space, past, products, w, state)
             turn = 0
         if done or turn % 3 == 0:
-            # Newton's step is taken once the sweeps since the last one have cost as much.
-            count, price = find_support(q, w, members)
-            if count and price <= (NEWTON * unrewarded if not done else work + 2e5):
-                newton_step(q, members[:count], w, state, space.zeros, damping)
-                futile = 0 if violation < best else futile + 1
-                work, unrewarded, turn, best = work + price, 0.0, 0, min(best, violation)
-                exact = True
+            # A Newton step is due once the sweeps since the last have cost as much as it will.
+            # A last one, which makes the coefficients exact, may add a little to the whole.
+            count, price = find_support(q, w, support)
+            if count and price <= (work / 4 + 1e6 if done else work - at_last_newton):
+                newton_step(q, space, support[:count], w, state)
+                futile, best = 0 if violation < best else futile + 1, min(best, violation)
+                work = at_last_newton = work + price
+                turn, exact = 0, True
             elif done:
                 return opening, violation, work
-
-
-NEWTON = 1.0
 
 
 def extrapolate(
@@ -91,7 +89,7 @@ def extrapolate(
         for c in range(a + 1):
             products[c, a] = inner(moves[c], moves[a])
         mix[a] = 1.0
-    factorise(products, MEMORY, 1e-10)
+    factorise(products, MEMORY, 1e-10, space.positions, space.vectors[0])
     back_solve(products, MEMORY, mix)
     total = 0.0
     for a in range(MEMORY):
@@ -108,4 +106,4 @@ def extrapolate(
         elif w[j] == past[0, j] == past[MEMORY - 1, j]:
             trial[j] = w[j]
         trial[j] = clip(np, trial[j], q.table[LOWER, j], q.table[UPPER, j])
-    try_point(q, trial, w, state, space.zeros)
+    try_point(q, space, trial, w, state)

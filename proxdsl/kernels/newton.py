@@ -14,12 +14,15 @@ from proxdsl.kernels.quadratic import (
     LEFT,
     LOWER,
     RIGHT,
+    SPARSE,
     UPPER,
     Small,
+    Workspace,
     cost,
     fill_hessian,
+    images,
     length_of,
-    slope,
+    own_slope,
     try_point,
 )
 
@@ -38,30 +41,30 @@ def find_support(q: Small, w: Array, members: Array) -> tuple[int, float]:
             if smooth and q.table[LOWER, j] < w[j] < q.table[UPPER, j]:
                 members[count] = j
                 count, columns = count + 1, columns + cost(q, j)
-    work = count**3 / 6 + 20.0 * count**2 + columns * (2 if q.form == GRAM else count / 2)
+    hessian = columns * (2 if q.form == GRAM else count / (2 if q.form == SPARSE else 4))
+    work = hessian + count**3 / 6 + 20.0 * count**2
     return count, work if count <= LARGEST_SUPPORT else math.inf
 
 
 @allocating
-def newton_step(
-    q: Small, members: Array, w: Array, state: Array, zeros: Array, damping: float
-) -> bool:
+def newton_step(q: Small, space: Workspace, members: Array, w: Array, state: Array) -> bool:
     """Take the step if it helps. Without groups, it ends at the least point of a face."""
     size = len(members)
     factor, pull, trial = np.empty((size, size)), np.empty(size), np.empty(len(w))
-    fill_hessian(q, members, factor, zeros)
+    fill_hessian(q, members, factor, space.zeros)
+    images(q, members, state, pull)
     for a in range(size):
         j = members[a]
-        pull[a] = -slope(q, j, w[j], state) - q.table[RIGHT if w[j] > 0 else LEFT, j]
+        pull[a] = -pull[a] - own_slope(q, j, w[j]) - q.table[RIGHT if w[j] > 0 else LEFT, j]
     curved = add_groups(q, members, w, factor, pull)
-    factorise(factor, size, damping)
+    factorise(factor, size, 1e-14, space.positions, trial)
     for j in range(len(w)):
         trial[j] = w[j]
     descend_face(q, members, factor, pull, np.empty(size), trial)
     for _ in range(6 if curved else 1):
         if curved:
             zero_reversed_groups(q, w, trial)
-        if try_point(q, trial, w, state, zeros):
+        if try_point(q, space, trial, w, state):
             return True
         for j in range(len(w)):
             trial[j] = w[j] + (trial[j] - w[j]) / 4

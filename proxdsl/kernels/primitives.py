@@ -75,19 +75,37 @@ def rotate(cosine: float, sine: float, x: Array, y: Array) -> None:
     x[:], y[:] = cosine * x + sine * y, cosine * y - sine * x
 
 
-def eliminate_loop(matrix: Array, row: int, size: int) -> None:
-    out, fours = matrix[row, row:size], row - row % 4
+def products_loop(matrix: Array, rows: Array, length: int, y: Array, out: Array) -> None:
+    fours = len(rows) - len(rows) % 4
+    for k in range(0, fours, 4):  # four rows at a time, to read y less often
+        a, b, c, d = matrix[rows[k]], matrix[rows[k + 1]], matrix[rows[k + 2]], matrix[rows[k + 3]]
+        ay = by = cy = dy = 0.0
+        for i in range(length):
+            ay, by, cy, dy = ay + a[i] * y[i], by + b[i] * y[i], cy + c[i] * y[i], dy + d[i] * y[i]
+        out[k], out[k + 1], out[k + 2], out[k + 3] = ay, by, cy, dy
+    for k in range(fours, len(rows)):
+        out[k] = inner(matrix[rows[k], :length], y)
+
+
+@compiled_as(products_loop)
+def products(matrix: Array, rows: Array, length: int, y: Array, out: Array) -> None:
+    """The inner products of y with the first `length` entries of these rows."""
+    out[: len(rows)] = matrix[rows, :length] @ y[:length]
+
+
+def combine_loop(weights: Array, matrix: Array, rows: Array, first: int, out: Array) -> None:
+    fours, last = len(rows) - len(rows) % 4, first + len(out)
     for k in range(0, fours, 4):  # four rows at a time, to read and write `out` less often
-        a, b = matrix[k, row:size], matrix[k + 1, row:size]
-        c, d = matrix[k + 2, row:size], matrix[k + 3, row:size]
-        a0, b0, c0, d0 = a[0], b[0], c[0], d[0]
+        a, b = matrix[rows[k], first:last], matrix[rows[k + 1], first:last]
+        c, d = matrix[rows[k + 2], first:last], matrix[rows[k + 3], first:last]
+        wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for i in range(len(out)):
-            out[i] -= a0 * a[i] + b0 * b[i] + c0 * c[i] + d0 * d[i]
-    for k in range(fours, row):
-        axpy(-matrix[k, row], matrix[k, row:size], out)
+            out[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+    for k in range(fours, len(rows)):
+        axpy(weights[k], matrix[rows[k], first:last], out)
 
 
-@compiled_as(eliminate_loop)
-def eliminate(matrix: Array, row: int, size: int) -> None:
-    """Take the rows above out of one row of an upper triangle."""
-    matrix[row, row:size] -= matrix[:row, row] @ matrix[:row, row:size]
+@compiled_as(combine_loop)
+def combine(weights: Array, matrix: Array, rows: Array, first: int, out: Array) -> None:
+    """Add a weighted sum of these rows, from column `first` on, to `out`."""
+    out += weights[: len(rows)] @ matrix[rows, first : first + len(out)]

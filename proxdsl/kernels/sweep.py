@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from proxdsl.arrays import EPSILON, Array, clip
 from proxdsl.atoms.euclidean import shrinkage
 from proxdsl.atoms.kink import soft_threshold
-from proxdsl.kernels.primitives import inner
+from proxdsl.compiler import inlined
+from proxdsl.kernels.primitives import clear, inner
 from proxdsl.kernels.quadratic import (
     GRAM,
     LEFT,
@@ -18,25 +18,19 @@ from proxdsl.kernels.quadratic import (
     RIGHT,
     UPPER,
     Small,
+    Workspace,
     cost,
     fill_hessian,
+    image,
+    images,
     length_of,
+    own_slope,
     push,
-    slope,
+    pushes,
 )
 
-
-class Workspace(NamedTuple):
-    hessians: Array  # row j holds its row of its own block's Hessian, once that is needed
-    curvatures: Array  # each block's largest, or 0 until then
-    positions: Array  # 0, 1, 2, ...
-    zeros: Array  # a state
-    vectors: Array  # a few spare rows as long as a block
-
-
-def separable_prox(q: Small, j: int, v: float, step: float) -> float:
-    shrunk = soft_threshold(np, v, step * q.table[LEFT, j], step * q.table[RIGHT, j])
-    return clip(np, shrunk, q.table[LOWER, j], q.table[UPPER, j])
+# A fixed number keeps the sweep a smooth map, which extrapolation needs more than exact blocks.
+STEPS_IN_A_BLOCK = 3
 
 
 def sweep(
@@ -50,7 +44,7 @@ def sweep(
     for b in range(len(q.weights)):
         first, last = q.edges[b], q.edges[b + 1]
         single = last - first == 1 and q.weights[b] == 0
-        at_zero = w[first] == 0 if single else length_of(w, first, last) == 0
+        at_zero = w[first] == 0 and (single or length_of(w, first, last) == 0)
         if at_zero and not everything:
             continue
         work += (last - first) * (10 if q.form == GRAM else cost(q, first))
@@ -66,10 +60,17 @@ def sweep(
     return worst, work
 
 
+@inlined
+def separable_prox(q: Small, j: int, v: float, step: float) -> float:
+    shrunk = soft_threshold(np, v, step * q.table[LEFT, j], step * q.table[RIGHT, j])
+    return clip(np, shrunk, q.table[LOWER, j], q.table[UPPER, j])
+
+
+@inlined
 def update_coordinate(q: Small, space: Workspace, b: int, w: Array, state: Array) -> float:
     j = q.edges[b]
     old = w[j]
-    gradient = slope(q, j, old, state)
+    gradient = own_slope(q, j, old) + image(q, j, state)
     if old == 0 and q.table[LEFT, j] <= -gradient <= q.table[RIGHT, j]:
         return 0.0
     if space.curvatures[b] == 0:
@@ -86,48 +87,37 @@ def update_coordinate(q: Small, space: Workspace, b: int, w: Array, state: Array
 def update_block(
     q: Small, space: Workspace, b: int, w: Array, state: Array, at_zero: bool
 ) -> float:
-    """Nearly minimise over one block, by accelerated prox steps on its own small Hessian."""
-    first, size, weight = q.edges[b], q.edges[b + 1] - q.edges[b], q.weights[b]
-    pull, x, y, new = space.vectors[0], space.vectors[1], space.vectors[2], space.vectors[3]
-    block, hessian = w[first : first + size], space.hessians[first : first + size]
-    for i in range(size):  # minus the gradient, were the block zero
-        pull[i] = -slope(q, first + i, block[i], state)
-        pull[i] += 0.0 if at_zero or space.curvatures[b] == 0 else inner(block, hessian[i])
+    """Set the block to zero if that is best, and otherwise take prox steps on its own Hessian."""
+    first, last, weight = q.edges[b], q.edges[b + 1], q.weights[b]
+    size, members = last - first, space.positions[first:last]
+    pull, x, new = space.vectors[0], space.vectors[1], space.vectors[2]
+    block, hessian = w[first:last], space.hessians[first:last]
     if space.curvatures[b] == 0 and not at_zero:
         prepare_block(q, space, b)
-        for i in range(size):
-            pull[i] += inner(block, hessian[i])
-    for i in range(size):
-        new[i] = separable_prox(q, first + i, pull[i], 1.0)
-        x[i] = 0.0
-    if length_of(new, 0, size) > weight:
+    images(q, members, state, pull)
+    for i in range(size):  # minus the gradient, were the block zero
+        pull[i] = -pull[i] - own_slope(q, first + i, block[i])
+        pull[i] += 0.0 if at_zero else inner(block, hessian[i])
+        new[i], x[i] = separable_prox(q, first + i, pull[i], 1.0), block[i]
+    if length_of(new, 0, size) <= weight:
+        if at_zero:
+            return 0.0
+        clear(x[:size])
+    else:
         if space.curvatures[b] == 0:
             prepare_block(q, space, b)
-        step, opening = 1 / space.curvatures[b], 0.0
-        for i in range(size):
-            x[i] = y[i] = block[i]
-        for turn in range(BLOCK_TURNS):
+        step = 1 / space.curvatures[b]
+        for _ in range(STEPS_IN_A_BLOCK):
             for i in range(size):
-                descent = y[i] + step * (pull[i] - inner(y[:size], hessian[i]))
+                descent = x[i] + step * (pull[i] - inner(x[:size], hessian[i]))
                 new[i] = separable_prox(q, first + i, descent, step)
-            factor, moved = shrinkage(np, length_of(new, 0, size), step * weight), 0.0
+            factor = shrinkage(np, length_of(new, 0, size), step * weight)
             for i in range(size):
-                new[i] *= factor
-                moved += (new[i] - y[i]) ** 2
-                x[i], y[i] = new[i], new[i] + turn / (turn + 3) * (new[i] - x[i])
-            opening = opening or moved
-            if moved <= BLOCK_STOP * opening:
-                break
-    moved = 0.0
+                x[i] = factor * new[i]
     for i in range(size):
-        if x[i] != block[i]:
-            push(q, first + i, x[i] - block[i], state)
-            moved, block[i] = moved + (x[i] - block[i]) ** 2, x[i]
-    return math.sqrt(moved)
-
-
-BLOCK_TURNS = 8
-BLOCK_STOP = 0.02
+        new[i], block[i] = x[i] - block[i], x[i]
+    pushes(q, members, new, state)
+    return length_of(new, 0, size)
 
 
 def prepare_block(q: Small, space: Workspace, b: int) -> None:
@@ -135,15 +125,17 @@ def prepare_block(q: Small, space: Workspace, b: int) -> None:
     first, size = q.edges[b], q.edges[b + 1] - q.edges[b]
     hessian = space.hessians[first : first + size]
     fill_hessian(q, space.positions[first : first + size], hessian, space.zeros)
-    for i in range(size):
-        for j in range(i):
-            hessian[i, j] = hessian[j, i]
-    # The largest row sum of H² bounds the square of that eigenvalue, and more tightly than H's.
-    largest = 0.0
-    for i in range(size):
-        total = 0.0
-        for j in range(size):
-            total += abs(inner(hessian[i, :size], hessian[j]))
-        largest = max(largest, total)
-    bound = hessian[0, 0] if size == 1 else math.sqrt(largest)
+    bound = hessian[0, 0]
+    if size > 1:
+        for i in range(size):
+            for j in range(i):
+                hessian[i, j] = hessian[j, i]
+        # The largest row sum of H² bounds that eigenvalue's square, more tightly than H's would.
+        largest = 0.0
+        for i in range(size):
+            total = 0.0
+            for j in range(size):
+                total += abs(inner(hessian[i, :size], hessian[j]))
+            largest = max(largest, total)
+        bound = math.sqrt(largest)
     space.curvatures[b] = max(bound, 1e-150)

@@ -1,4 +1,4 @@
-"""The working set's columns of A, and the Hessian of the loss on them."""
+"""The working set's columns of A."""
 
 from __future__ import annotations
 
@@ -6,127 +6,131 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dense, is_array, is_sparse
-from proxdsl.kernels.quadratic import DENSE, GRAM, SPARSE
-from proxdsl.operators import Operator
-from proxdsl.operators.combined import join_blocks
+from proxdsl.arrays import Array, dense, is_sparse
+from proxdsl.compiler import Kernel
+from proxdsl.kernels.gather import gather
+from proxdsl.operators import Joined, Matrix, Operator
 
+GATHER = Kernel(gather, allowance=0)
 NO_MATRIX = np.empty((0, 0))
-NO_SPARSE = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64)
 
 
 class Columns:
-    """Columns in the order in which they came, a batch at a time and each in its own layout.
+    """Columns in the order in which they came, as the `rows` of a dense or sparse matrix.
 
-    The intercept's column is kept apart. It is eliminated by centring, which is a rank-one
-    correction, except that a column close to a multiple of it is stored less that `shift`.
+    Dense rows are the start of `room`, which has space for more, and a spare entry in each.
+    The intercept's column `ones` is kept apart, and a row close to a multiple of it is stored
+    less that multiple, its `shift`: centring it by a rank-one correction would cancel.
     """
 
-    def __init__(self, operator: Operator, intercept: Array | None) -> None:
-        self.operator, self.intercept, self.height = operator, intercept, operator.height
-        self.batches: list[tuple[Array, slice]] = []
-        self.size, self.shift = 0, np.empty(0)
-        self.weights: Array = None  # the rows' weights in `gram` and `means`
-        self.gram, self.means, self.known = NO_MATRIX, np.empty(0), 0
+    def __init__(self, operator: Operator, ones: Array | None) -> None:
+        self.operator, self.ones, self.height = operator, ones, operator.height
+        self.source = source = leading_matrix(operator)
+        self.sparse = is_sparse(source)
+        self.row_major = isinstance(source, np.ndarray) and not source.flags.f_contiguous
+        self.tall = not self.sparse and self.height >= 4 * operator.width
+        if self.sparse and source.format == "csr" and source.nnz < 10**7:
+            self.source = source.tocsc()  # or else each batch would cost a pass
+        self.clear()
+
+    def clear(self) -> None:
+        self.size, self.room = 0, NO_MATRIX
+        self.rows: Array = None
+        self.shift: Array = None
 
     def add(self, index: Array) -> None:
-        batch, shift = self.operator.columns(index), np.zeros(len(index))
-        if is_sparse(batch):
-            batch = dense(batch) if 3 * batch.nnz > self.height * len(index) else batch.tocsc()
-        if self.intercept is not None and not is_sparse(batch):
-            batch, shift = without_shift(batch, self.intercept)
-        self.batches.append((batch, slice(self.size, self.size + len(index))))
-        self.size, self.shift = self.size + len(index), np.concatenate([self.shift, shift])
+        start, self.size, source = self.size, self.size + len(index), self.source
+        within = source is not None and index.max() < source.shape[1]
+        if within and self.row_major and len(index) < source.shape[1] and self.is_large(index):
+            self.make_room(start)
+            GATHER.for_work(1)(source, index, self.room, start)
+        else:
+            batch = (Matrix(source) if within else self.operator).columns(index)
+            if not start:
+                self.sparse = is_sparse(batch) and 3 * batch.nnz < self.height * len(index)
+            if self.sparse:
+                self.rows = stacked(self.rows, batch)
+                return
+            if batch is source and self.tall and not start:
+                self.rows = batch.T  # all of it, in place
+            else:
+                self.make_room(start)
+                self.rows[start:] = dense(batch).T
+        if self.ones is not None and nearly_constant(self.rows[start:], self.ones):
+            self.remove_shift(start)
+        elif self.shift is not None:
+            self.shift = np.concatenate([self.shift, np.zeros(len(index))])
 
-    def keep(self, kept: Array) -> None:
-        """Drop all columns but those of this mask."""
-        batch = join_blocks([batch[:, kept[place]] for batch, place in self.batches], axis=1)
-        index = np.flatnonzero(kept)
-        self.size, self.shift = len(index), self.shift[index]
-        self.batches = [(batch, slice(0, self.size))]
-        self.known = len(index) if self.known == len(kept) else 0
-        if self.known:
-            self.gram, self.means = self.gram.take(index, 0).take(index, 1), self.means[index]
+    def is_large(self, index: Array) -> bool:
+        return self.height * len(index) > 30_000
 
-    def apply(self, w: Array) -> Array:
-        (batch, place), *others = self.batches
-        total = batch @ w[place]
-        for batch, place in others:
-            total += batch @ w[place]
-        return total
+    def make_room(self, kept: int) -> None:
+        if self.size > len(self.room):
+            most = min(self.size * (2 if kept else 3), self.operator.width)
+            self.room = aligned_rows(most, self.height + 1, np.float64)
+            if kept:
+                self.room[:kept, : self.height] = self.rows[:kept]
+        self.rows = self.room[: self.size, : self.height]
 
-    def adjoint(self, u: Array) -> Array:
-        products = [batch.T @ u for batch, _ in self.batches]
-        return products[0] if len(products) == 1 else np.concatenate(products)
+    def remove_shift(self, start: int) -> None:
+        self.make_room(self.size)
+        batch, ones = self.rows[start:], self.ones
+        assert ones is not None
+        shift = batch @ ones / (ones @ ones)
+        batch -= shift[:, None] * ones
+        batch[np.abs(batch).max(axis=1) <= 1e-14 * np.abs(shift) * np.abs(ones).max()] = 0.0
+        self.shift = np.concatenate([np.zeros(start) if self.shift is None else self.shift, shift])
 
-    def hessian(self, weights: Array, reusable: bool) -> tuple[Any, ...]:
-        """The leading fields of the kernel's `Small`, for Aᵀ diag(weights) A with centred A."""
-        if weights is not self.weights:
-            self.weights, self.known = weights, 0
-        sparse = any(is_sparse(batch) for batch, _ in self.batches)
-        if not sparse and self.size <= (
-            max(GRAM_RATIO * self.height, 100) if reusable else min(self.height, 300)
-        ):
-            self.extend_gram()
-            return GRAM, self.gram, *NO_SPARSE, self.means, self.size
-        self.known, self.means = 0, self.centres(self.adjoint)
-        if len(self.batches) > 1:
-            self.batches = [
-                (join_blocks([batch for batch, _ in self.batches], 1), slice(0, self.size))
-            ]
-        batch, roots = self.batches[0][0], np.sqrt(weights)
-        if not is_sparse(batch):
-            rows = np.multiply(batch.T, roots, order="C")
-            return DENSE, rows, *NO_SPARSE, self.means, self.height + 1
-        values = batch.data * (roots[batch.indices] if is_array(roots) else roots)
-        rows, starts = batch.indices.astype(np.uint32), batch.indptr.astype(np.int64)
-        return SPARSE, NO_MATRIX, values, rows, starts, self.means, self.height + 1
-
-    def centres(self, adjoint: Any) -> Array:
-        """The columns' components along the intercept's, of unit length under the weights."""
-        if self.intercept is None:
-            return np.zeros(self.size)
-        weighted = self.weights * self.intercept
-        return adjoint(weighted) / np.sqrt(max(weighted @ self.intercept, 1e-300))
-
-    def extend_gram(self) -> None:
-        known, weights = self.known, self.weights
-        if known == self.size:
-            return
-        gram = np.empty((self.size, self.size))
-        gram[:known, :known] = self.gram[:known, :known]
-        means = np.concatenate([self.means[:known], np.zeros(self.size - known)])
-        roots = np.sqrt(weights)[:, None] if is_array(weights) else None
-        for number, (batch, place) in enumerate(self.batches):
-            if place.stop <= known:
-                continue
-            rooted = batch if roots is None else batch * roots
-            gram[place, place] = rooted.T @ rooted
-            weighted = batch if roots is None or not number else rooted * roots
-            for earlier, before in self.batches[:number]:
-                gram[place, before] = weighted.T @ earlier
-            if self.intercept is not None:
-                means[place] = self.centres(batch.T.__matmul__)
-            band = gram[place, : place.stop]
-            if roots is None and weights != 1:
-                band *= weights
-            if self.intercept is not None:
-                band -= means[place, None] * means[: place.stop]
-            gram[: place.start, place] = gram[place, : place.start].T
-        self.gram, self.means, self.known = gram, means, self.size
+    def keep(self, places: Array) -> None:
+        """Keep only the columns at these places, in this order."""
+        self.rows = compacted(self.rows, places) if len(self.room) else self.rows[places]
+        self.size, self.shift = len(places), None if self.shift is None else self.shift[places]
 
 
-GRAM_RATIO = 2
+def leading_matrix(operator: Operator) -> Any:
+    """The matrix that holds the operator's first columns as they are, if there is one."""
+    if isinstance(operator, Joined) and 0 in operator.starts:
+        operator = operator.blocks[operator.starts.index(0)]
+    return operator.matrix if isinstance(operator, Matrix) else None
 
 
-def without_shift(batch: Array, intercept: Array) -> tuple[Array, Array]:
-    """Centre a batch outright if its first rows suggest that the rank-one form would cancel."""
-    head, ones = batch[:8], intercept[:8]
-    guess = ones @ head / max(ones @ ones, 1e-300)
-    if (np.abs(head - ones[:, None] * guess).max(axis=0) >= 1e-3 * np.abs(head[0])).all():
-        return batch, np.zeros(batch.shape[1])
-    shift = intercept @ batch / (intercept @ intercept)
-    centred = batch - intercept[:, None] * shift
-    constant = np.abs(centred).max(axis=0) <= 1e-14 * np.abs(shift) * np.abs(intercept).max()
-    centred[:, constant] = 0.0
-    return centred, shift
+def aligned_rows(count: int, length: int, dtype: type) -> Array:
+    """An empty matrix with rows of at least this length. Large ones start on cache lines."""
+    length += -length % 16
+    memory: Array = np.empty(count * length + 16, dtype)
+    skip = -memory.ctypes.data % 64 // memory.itemsize if len(memory) > 30_000 else 0
+    return memory[skip : skip + count * length].reshape(count, length)
+
+
+def compacted(matrix: Array, places: Array) -> Array:
+    """matrix[places], in the matrix's own memory."""
+    moved = (places != np.arange(len(places))).nonzero()[0]
+    band = 1 + 2**16 // matrix.shape[1]
+    for first in range(0, len(moved), band):  # each row moves up, to a place already read
+        targets = moved[first : first + band]
+        matrix[targets] = matrix[places[targets]]
+    return matrix[: len(places)]
+
+
+def stacked(rows: Any, batch: Any) -> Any:
+    """Sparse rows, with the batch's columns as further rows."""
+    from scipy import sparse
+
+    new = batch.T if is_sparse(batch) and batch.format == "csc" else sparse.csr_array(batch.T)
+    if rows is None:
+        return new
+    starts = np.concatenate([rows.indptr[:-1], new.indptr.astype(np.int64) + rows.nnz])
+    parts = np.concatenate([rows.data, new.data]), np.concatenate([rows.indices, new.indices])
+    return sparse.csr_array((*parts, starts), shape=(len(starts) - 1, new.shape[1]))
+
+
+def nearly_constant(rows: Array, ones: Array) -> bool:
+    """Whether some row is nearly a multiple of `ones`. A sample of entries clears most."""
+    for stride in (1 + len(ones) // 12, 1):
+        part, unit = rows[:, ::stride], ones[::stride]
+        along, squares = part @ unit, np.einsum("ij,ij->i", part, part)
+        suspect = along * along >= (1 - 1e-6) * (unit @ unit) * squares
+        if not suspect.any():
+            return False
+        rows = rows[suspect]
+    return bool(rows.any())

@@ -17,12 +17,14 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify, is_unbounded
 from proxdsl.emit.start import feasible_start
+from proxdsl.kernels.minimise import Goal
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.methods.working_set.descent import NewtonDescent, QuadraticDescent
+from proxdsl.methods.working_set.growth import Growth
 from proxdsl.methods.working_set.restricted import Restricted
-from proxdsl.methods.working_set.structure import BlockPenalty, Declined
+from proxdsl.methods.working_set.structure import UNPENALISED, BlockPenalty, Declined
 
 PATIENCE = 12  # rounds without progress
-T = dict(first=2.5, grow=1.0, near=0.9, rough=0.03, spare=1.0, prune=1.5, all=3.0)
 
 
 def prepare(objective: Objective) -> Iteration | str:
@@ -39,67 +41,72 @@ def prepare(objective: Objective) -> Iteration | str:
 def iterate(
     objective: Objective, penalty: BlockPenalty, start: Array | None, tol: float
 ) -> Iterator[State]:
-    height, width = objective.operator.height, objective.operator.width
-    x = np.zeros(width) if start is None else start
-    if start is not None or "lower" in penalty.found or not objective.loss.quadratic:
-        x = feasible_start(objective, x)
-    problem = Restricted(objective, penalty, x)
-    # A round costs a pass over A and some Python. New columns should cost about as much.
-    round_cost = height * width + 3e5
-    batch = math.sqrt(T["first"] * round_cost / height) * penalty.count / width
-    fine, violation, best, idle, earlier = tol / 10, math.inf, math.inf, 0, x
+    quadratic = objective.loss.quadratic
+    if start is not None or "lower" in penalty.found or not quadratic:
+        start = feasible_start(objective, np.zeros(penalty.size) if start is None else start)
+    problem = Restricted(objective, penalty, start)
+    descent = QuadraticDescent(problem) if quadratic else NewtonDescent(problem)
+    growth, progress = Growth(problem), Progress(objective, problem.x)
+    fine, violation = 0.4 * tol, math.inf
     for rounds in itertools.count(1):
         x, scores, u = problem.x, problem.scores, problem.dual_point()
         gradient = objective.gradient(u)
+        if rounds == 1 and not math.isfinite(gradient.sum()):
+            raise FloatingPointError("the data are so large that their products overflow")
         urgency = penalty.urgency(gradient)
         inside = urgency[problem.blocks]
         urgency[problem.blocks] = 0.0
-        if penalty.intercept is not None:
-            urgency[penalty.blocks_of(np.array([penalty.intercept]))] = 0.0
-        worst = urgency.max()
-        if rounds == 1 and not math.isfinite(gradient.sum()):
-            raise FloatingPointError("the data are so large that their products overflow")
+        worst, solved = urgency.max(), violation <= fine and problem.level == 1
 
-        if worst <= 1 + tol / 10 or worst > 1e100 or idle > 2:
-            effort = 50 if violation <= fine or idle > 2 else 0
-            state = certify(objective, x, tol, effort, (scores, u, gradient))
-            if state.status == "optimal" and violation > fine and len(problem.index) and not idle:
-                state.status = "running"  # the value is proven, but the coefficients can be better
+        # The value is proven long before the coefficients settle, so wait for those.
+        hopeful = solved or (rounds == 1 and worst <= 1) or progress.idle > 2
+        if hopeful and (worst <= 1 + fine or worst > UNPENALISED or progress.idle > 2):
+            state = certify(
+                objective,
+                x,
+                tol,
+                50 if worst <= 1 + fine or progress.idle else 0,
+                (scores, u, gradient),
+            )
         else:
             state = State(x, value=objective.value(x, scores))
-        assert state.value is not None
-        idle = 0 if state.value < best - 1e-14 * abs(state.value) else idle + 1
-        best = min(best, state.value)
-        if state.status == "running" and (rounds % 4 == 0 or idle > PATIENCE):
-            if is_unbounded(objective, x, earlier):
-                state.status = "unbounded"
-            elif idle > PATIENCE or rounds > 10_000:
-                state.status = "stalled"
-            earlier = x
-        yield state
+        yield progress.judged(state, rounds)
         if state.status != "running":
             return
 
-        active = len(penalty.blocks_of(np.flatnonzero(x))) if rounds > 1 else 0
         if worst > 1:
-            wanted = int(max(batch, T["grow"] * active, 2))
-            chosen = np.flatnonzero(urgency > min(1.0, T["near"] * worst) * T["near"])
-            if len(chosen) > wanted:
-                chosen = chosen[np.argpartition(urgency[chosen], -wanted)[-wanted:]]
-                chosen.sort()
-            if len(problem.index) > max(100, height / 10) and rounds < 30:
-                kept = (inside > T["near"]) | np.isin(
-                    problem.blocks, penalty.blocks_of(np.flatnonzero(x))
-                )
-                if len(kept) > T["prune"] * kept.sum() > 0:
-                    problem.keep(kept)
-            problem.add(chosen)
-            complete = len(chosen) < wanted
-            rough = fine if complete else max(fine, T["rough"] * min(worst - 1, 1.0))
+            complete = growth.grow(urgency, inside, may_drop=rounds < 30)
         else:
-            rough = fine = fine / 100 if violation <= fine else fine
-        scale = max(abs(state.value), 1e-300)
-        violation = problem.improve(rough, fine, scale, T["spare"] * round_cost)
+            complete, problem.level, fine = True, 1.0, fine / 10 if solved else fine
+        problem.hessian.may_round &= progress.idle == 0 and rounds < 15
+        rough = fine if complete else max(fine, 0.07 * min(worst - 1, 1.0))
+        scale = max(abs(state.value or 0.0), 1e-300)
+        violation = descent.improve(gradient, Goal(rough, fine, scale, growth.round_work))
+
+
+class Progress:
+    """Tells when the rounds have stopped getting anywhere, and why."""
+
+    def __init__(self, objective: Objective, x: Array) -> None:
+        self.objective, self.earlier, self.idle = objective, x, 0
+        self.value = self.gap = math.inf
+
+    def judged(self, state: State, rounds: int) -> State:
+        if state.status != "running":
+            return state
+        value = math.nan if state.value is None else state.value
+        gap = math.inf if state.gap is None else state.gap
+        better = value < self.value - 1e-14 * abs(value) or gap < self.gap / 2
+        self.idle = 0 if better else self.idle + 1
+        self.value, self.gap = min(self.value, value), min(self.gap, gap)
+        stuck = self.idle > PATIENCE or rounds > 10_000
+        if stuck or (rounds >= 8 and rounds % 4 == 0):
+            if is_unbounded(self.objective, state.x, self.earlier):
+                state.status = "unbounded"
+            elif stuck:
+                state.status = "stalled"
+            self.earlier = state.x
+        return state
 
 
 WORKING_SET = Method(

@@ -1,159 +1,148 @@
-"""The problem on the working set, solved by proximal Newton steps around the kernel."""
+"""The problem on the working set, and the least point of its quadratic model."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, dense, filled, is_zero, pick
+from proxdsl.arrays import Array, dense, filled, is_array
 from proxdsl.calculus import Objective
 from proxdsl.compiler import Kernel
-from proxdsl.kernels.minimise import minimise
-from proxdsl.kernels.quadratic import ANCHOR, GRADIENT, RIDGE, Small
+from proxdsl.kernels.minimise import Goal, minimise
+from proxdsl.kernels.quadratic import ANCHOR, COARSE, Small
 from proxdsl.methods.working_set.columns import Columns
+from proxdsl.methods.working_set.hessian import Hessian
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 # One small solve is over before numba would have loaded; any more work gets compiled code.
 KERNEL = Kernel(minimise, allowance=50_000)
 WORK_PER_SOLVE = 25_000
-MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 1e9, 5e6  # in one call: about a fifth of a second
+MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 2e9, 5e6  # in one call: about a fifth of a second
+ROUNDED = 2e-7  # the share of a violation that a step on float32 columns may leave
+NOTHING = np.empty(0, int)
 
 
 class Restricted:
-    """x, which is zero outside the chosen `blocks` and the intercept, and its scores."""
+    """A point x that is zero outside the chosen `blocks` and the intercept, and its scores.
 
-    def __init__(self, objective: Objective, penalty: BlockPenalty, x: Array) -> None:
-        self.objective, self.penalty, self.x = objective, penalty, x
-        operator = objective.operator
+    The intercept is eliminated from the model: it follows the other entries exactly.
+    """
+
+    def __init__(self, objective: Objective, penalty: BlockPenalty, start: Array | None) -> None:
+        self.objective, self.penalty, operator = objective, penalty, objective.operator
         self.kernel = KERNEL.for_work(WORK_PER_SOLVE + operator.height * operator.width)
+        self.intercept: Array = penalty.intercept
         self.ones = None
-        if penalty.intercept is not None:
-            self.ones = dense(operator.columns(np.array([penalty.intercept]))).ravel()
+        if self.intercept is not None:
+            self.ones = dense(operator.columns(np.array([self.intercept]))).ravel()
         self.columns = Columns(operator, self.ones)
-        self.blocks = self.index = np.empty(0, int)
-        self.weights: Array = None  # the rows' curvatures in the quadratic model
-        self.damping = 0.0
-        if x.any():
-            used = np.flatnonzero(x)
-            self.add(penalty.blocks_of(used[used != penalty.intercept]))
-        self.refresh()
+        self.hessian = Hessian(self.columns)
+        self.blocks = self.index = NOTHING
+        self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
+        self.x = np.zeros(operator.width) if start is None else start
+        if start is not None:
+            self.add_entries(start.nonzero()[0])
+        self.scores = self.scores_at(self.x)
 
     def add(self, blocks: Array) -> None:
-        if len(index := self.penalty.entries_of(blocks)):
+        if len(blocks):
+            index = self.penalty.blocks.entries(blocks)
             self.columns.add(index)
             self.blocks = np.concatenate([self.blocks, blocks])
             self.index = np.concatenate([self.index, index])
 
+    def add_entries(self, index: Array) -> None:
+        self.add(
+            self.penalty.blocks.owners(
+                index if self.ones is None else index[index != self.intercept]
+            )
+        )
+
+    def take_all(self) -> None:
+        """Start again with every column, in A's own order so that they need no copy."""
+        self.columns.clear()
+        self.hessian.forget()
+        self.blocks = self.index = NOTHING
+        self.add_entries(np.arange(len(self.x)))
+
     def keep(self, kept: Array) -> None:
         """Drop all blocks but those of this mask. The others must be zero."""
-        entries = (
-            kept
-            if self.penalty.labels is None
-            else np.repeat(kept, self.penalty.sizes[self.blocks])
-        )
+        blocks, entries = self.penalty.blocks.survivors(self.blocks, kept)
+        self.hessian.keep(entries)
         self.columns.keep(entries)
-        self.blocks, self.index = self.blocks[kept], self.index[entries]
+        self.blocks, self.index = self.blocks[blocks], self.index[entries]
+
+    def active(self) -> Array:
+        """Which of the blocks are not zero."""
+        return self.penalty.blocks.any_in(self.blocks, self.x[self.index] != 0)
 
     def scores_at(self, x: Array) -> Array:
-        w, scores = x[self.index], self.objective.offset
+        w, scores, shift = x[self.index], self.objective.offset, self.columns.shift
         if self.ones is not None:
-            scores = scores + (x[self.penalty.intercept] + self.columns.shift @ w) * self.ones
-        return scores + self.columns.apply(w) if len(w) else filled(scores, self.columns.height)
-
-    def refresh(self) -> None:
-        self.scores = self.scores_at(self.x)
+            scores = scores + (x[self.intercept] + (0 if shift is None else shift @ w)) * self.ones
+        return scores + self.columns.rows.T @ w if len(w) else filled(scores, self.columns.height)
 
     def centred(self, u: Array, weights: Array) -> tuple[Array, float]:
-        """u after the intercept's own Newton step, and that step."""
+        """The loss's gradient u after the intercept's own Newton step, and that step."""
         if self.ones is None:
             return u, 0.0
-        weighted = weights * self.ones
-        linear = self.objective.linear
-        slope = self.ones @ u + (0.0 if linear is None else linear[self.penalty.intercept])
+        weighted, linear = weights * self.ones, self.objective.linear
+        slope = self.ones @ u + (0.0 if linear is None else linear[self.intercept])
         step = -slope / curvature if (curvature := weighted @ self.ones) > 0 else 0.0
         return u + step * weighted, step
 
     def dual_point(self) -> Array:
         loss = self.objective.loss
         u = loss.gradient(self.scores)
-        if self.ones is None:
-            return u
-        weights = loss.curvature(self.scores)
-        # Twice, because the first leaves rounding error in proportion to what it removed.
-        return self.centred(self.centred(u, weights)[0], weights)[0]
+        return u if self.ones is None else self.centred(u, loss.curvature(self.scores))[0]
 
-    def improve(self, rough: float, fine: float, scale: float, spare_work: float) -> float:
-        """Solve to `fine`, or at least to `rough`. Gives the violation that is left."""
-        if self.objective.loss.quadratic:
-            if self.weights is None:
-                self.weights = self.objective.loss.curvature(self.scores)
-            self.x, _, violation = self.proposal(rough, fine, scale, spare_work)
-            self.refresh()
-            return violation
-        violation = 1.0
-        for _ in range(8):
-            self.update_weights()
-            forcing = max(fine, 0.01 * min(violation, 1.0) ** 2)
-            x, violation, left = self.proposal(max(forcing, rough / 10), forcing, scale, spare_work)
-            if not self.search(x) or violation <= rough:
-                return max(left, violation / 5)
-        return violation
-
-    def update_weights(self) -> None:
-        """Take the loss's curvature, unless the last is still close: its Gram matrix is kept."""
-        loss, old = self.objective.loss, self.weights
-        weights = filled(loss.curvature(self.scores), len(self.scores))
-        if old is None and not weights.all():
-            self.damping = 0.1
-        if self.damping:  # where the loss is flat, borrow the curvature that it has at zero
-            central = np.nan_to_num(loss.curvature(0 * self.scores), posinf=0.0)
-            weights = np.maximum(weights, self.damping * central)
-        if old is None or (np.abs(weights - old) > 0.02 * (weights + 0.1 * weights.mean())).any():
-            self.weights = weights
-
-    def search(self, x: Array) -> bool:
-        """Move as far towards x as lowers the objective."""
-        objective, scores = self.objective, self.scores_at(x)
-        before = objective.value(self.x, self.scores)
-        for halvings in range(40):
-            if objective.value(x, scores) <= before + 16 * EPSILON * abs(before):
-                self.x, self.scores = x, scores
-                self.damping = (
-                    max(self.damping, 1e-4) * 2.0**halvings if halvings > 1 else self.damping / 10
-                )
-                return True
-            x, scores = self.x + (x - self.x) / 2, self.scores + (scores - self.scores) / 2
-        self.damping = max(100 * self.damping, 1e-2)
-        return False
-
-    def proposal(
-        self, rough: float, fine: float, scale: float, spare_work: float
+    def model_minimum(
+        self, curvatures: Array, goal: Goal, gradient: Array | None = None
     ) -> tuple[Array, float, float]:
-        """The least point of the quadratic model, and the violations before and after."""
-        objective, penalty, columns, index = self.objective, self.penalty, self.columns, self.index
-        u, own_step = self.centred(objective.loss.gradient(self.scores), self.weights)
-        x, opening, violation = self.x.copy(), 0.0, 0.0
+        """The least point of the model with these curvatures of the rows, and the violations
+        before and after. `gradient` may give g's at the `dual_point`.
+        """
+        # The kernel gets the objective divided by the rows' curvature, if they share one.
+        weights, unit = (curvatures, 1.0) if is_array(curvatures) else (1.0, curvatures or 1e-150)
+        x, index, shift = self.x.copy(), self.index, self.columns.shift
+        before = after = 0.0
+        if gradient is None or self.ones is not None:
+            u, own_step = self.centred(self.objective.loss.gradient(self.scores), curvatures)
         if self.ones is not None:
-            x[penalty.intercept] += own_step
-            length = np.sqrt(max((self.weights * self.ones) @ self.ones, 1e-300))
-            opening = abs(own_step) * length / np.sqrt(scale)
+            x[self.intercept] += own_step
+            length = math.sqrt((weights * self.ones) @ self.ones or 1.0)
+            before = abs(own_step) * length * math.sqrt(unit / goal.scale)
         if not len(index):
-            return x, opening, violation
-        table, w = penalty.table(index), x[index]
-        table[ANCHOR], table[GRADIENT] = w, columns.adjoint(u)
-        if not is_zero(penalty.ridge):
-            table[GRADIENT] += table[RIDGE] * w - pick(penalty.pull, index)
-        if objective.linear is not None:
-            table[GRADIENT] += objective.linear[index]
-            if self.ones is not None:
-                table[GRADIENT] -= columns.shift * objective.linear[penalty.intercept]
-        hessian = columns.hessian(self.weights, reusable=objective.loss.quadratic)
-        small = Small(*hessian, table, *penalty.layout(self.blocks))
-        most_work = MOST_INTERPRETED_WORK if self.kernel is minimise else MOST_COMPILED_WORK
-        first, violation, work = self.kernel(
-            small, w, rough, fine, scale, spare_work, most_work, 1e-14
-        )
-        self.kernel = KERNEL.for_work(work / 200) if self.kernel is minimise else self.kernel
+            return x, before, after
+        w = x[index]
+        slopes = self.slopes(u) if gradient is None or shift is not None else gradient[index]
+        table = self.penalty.table(index, w, slopes, unit, self.level)
+        edges, lengths = self.penalty.blocks.layout(self.blocks)
+        small = Small(*self.hessian.fields(weights), table, edges, lengths * (self.level / unit))
+        opening, after = self.run_kernel(small, w, goal._replace(scale=goal.scale / unit))
         x[index] = w
         if self.ones is not None:
-            x[penalty.intercept] -= (columns.means / length + columns.shift) @ (w - table[ANCHOR])
-        return x, max(opening, first), violation
+            along = self.hessian.means / length + (0.0 if shift is None else shift)
+            x[self.intercept] -= along @ (w - table[ANCHOR])
+        return x, max(before, opening), after
+
+    def slopes(self, u: Array) -> Array:
+        """The gradient of g along the stored columns."""
+        slopes, linear, shift = self.columns.rows @ u, self.objective.linear, self.columns.shift
+        if linear is None:
+            return slopes
+        return (
+            slopes + linear[self.index] - (0 if shift is None else shift * linear[self.intercept])
+        )
+
+    def run_kernel(self, small: Small, w: Array, goal: Goal) -> tuple[float, float]:
+        interpreted, allowed = self.kernel is minimise, self.hessian.work_allowed(small.form)
+        most_work = min(allowed, MOST_INTERPRETED_WORK if interpreted else MOST_COMPILED_WORK)
+        opening, violation, work = self.kernel(small, w, goal, most_work)
+        self.hessian.note_work(work, cut_short=work >= allowed and violation > goal.rough)
+        if interpreted:
+            self.kernel = KERNEL.for_work(work / 200)
+        if small.form == COARSE:
+            violation = max(violation, ROUNDED * opening)
+        return opening, violation

@@ -1,0 +1,66 @@
+"""Which blocks join and leave the working set. The numbers here affect speed only."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.methods.working_set.restricted import Restricted
+from proxdsl.methods.working_set.structure import UNPENALISED
+
+NEAR = 0.9  # a block this urgent is likely to be wanted soon
+PYTHON_PER_ROUND = 3e5  # in multiplications
+SMALL_MATRIX = 40_000  # entries: choosing among its columns costs more than sweeping them
+FEW_COLUMNS = 350  # for a tall matrix: its whole Gram matrix costs what a few rounds do
+
+
+class Growth:
+    def __init__(self, problem: Restricted) -> None:
+        self.problem, columns = problem, problem.columns
+        self.width, self.height = len(problem.x), columns.height
+        self.per_column = 4 * columns.source.nnz / self.width + 1 if columns.sparse else self.height
+        self.round_work = self.width * self.per_column + PYTHON_PER_ROUND
+        self.per_block = self.width / problem.penalty.blocks.count
+
+    def batch_size(self, active: int) -> int:
+        """As many blocks as cost about half of what another round would."""
+        columns, used = self.problem.columns, active * self.per_block
+        if columns.tall:
+            wanted = max(0.15 * self.width, 3e4 / self.height)
+        else:
+            round_cost = self.round_work / self.per_column + 30 * used  # in columns read
+            wanted = round_cost / (32 if columns.row_major else 16)
+            wanted = max(wanted, 1000) if columns.sparse else min(wanted, 2 * self.height)
+        return int(max(2, max(wanted, 0.6 * used) / self.per_block))
+
+    def grow(self, urgency: Array, inside: Array, may_drop: bool) -> bool:
+        """Take in the most urgent blocks. Tells whether that probably completes the support.
+
+        `inside` is the urgency of the blocks in the set, whose entries in `urgency` are 0.
+        """
+        problem, chosen = self.problem, (urgency > NEAR).nonzero()[0]
+        active, claims = problem.active(), urgency[chosen]
+        count, violators = np.count_nonzero(active), np.count_nonzero(claims > 1)
+        problem.level = 1.0
+        most_wanted = 2 * (violators + count) * self.per_block > self.width
+        if self.width * self.height < SMALL_MATRIX or (
+            problem.columns.tall and self.width < FEW_COLUMNS and most_wanted
+        ):
+            if problem.columns.tall and not most_wanted:
+                problem.add(chosen)
+            else:
+                problem.take_all()
+            return True
+        wanted = self.batch_size(int(count))
+        if len(chosen) > wanted:
+            top = claims.argpartition(-wanted)[-wanted:]
+            chosen, least = np.sort(chosen[top]), claims[top[0]]
+            # A solve far below the claims of the blocks left out would be wasted.
+            if least < UNPENALISED and problem.objective.loss.quadratic:
+                problem.level = max(1.0, 0.35 * least)
+        if may_drop and len(problem.index) > max(100, self.height / 10):
+            kept = (inside > problem.level * NEAR) | active
+            if len(kept) > 1.3 * np.count_nonzero(kept) > 0:
+                problem.keep(kept)
+        problem.add(chosen)
+        return violators <= min(wanted, 0.1 * count) and problem.level == 1
