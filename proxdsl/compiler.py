@@ -3,8 +3,8 @@
 This is the only importer of numba, and a process whose work is small never imports it: the
 same source then runs in the interpreter.
 
-numba's own cache misses a change to a function in another file. So each kernel is bound by a
-generated module whose name is a digest of every source file that the kernel reaches.
+numba's own cache misses a change to a function in another file. So each kernel is filed under
+a digest of every source file that it reaches.
 """
 
 from __future__ import annotations
@@ -15,20 +15,13 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Infinite bounds must survive, so only reassociation and contraction are allowed.
 OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-BINDER = """\
-from {module} import {name} as kernel
-
-
-def run(*arguments):
-    return kernel(*arguments)
-"""
 COMPILABLE: dict[str, Callable[..., Any]] = {}
 _LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
 _ALLOCATING: set[Any] = set()
@@ -58,9 +51,9 @@ class Kernel:
 def compilable(function: F) -> F:
     """Marks a portable loop over its first argument, to be compiled once that pays.
 
-    It may call NumPy and plain functions that make no arrays, and should always get the same types.
+    It may call NumPy and plain functions, and should always get the same types.
     """
-    kernel = Kernel(allocating(function), allowance=50_000)
+    kernel = Kernel(function, allowance=50_000)
 
     @functools.wraps(function)
     def run(*arguments: Any) -> Any:
@@ -81,7 +74,7 @@ def compiled_as(loop_form: Callable[..., Any]) -> Callable[[F], F]:
 
 
 def allocating(function: F) -> F:
-    """Marks a callee of a `Kernel` that makes arrays. The others skip reference counting."""
+    """Marks a callee that makes arrays. The others count no references, which is faster."""
     _ALLOCATING.add(function)
     return function
 
@@ -121,36 +114,32 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
     from numba.extending import overload
 
     reached = _reached(function, {})
-    for callee in reached.keys() - _registered:
-        body = _LOOP_FORMS.get(callee, callee)
+    for callee in reached.keys() - _registered - {function}:
         options = {**OPTIONS, "_nrt": callee in _ALLOCATING, "forceinline": callee in _INLINED}
-        overload(callee, jit_options=options, strict=False)(_always(body))
+        overload(callee, jit_options=options, strict=False)(_always(_LOOP_FORMS.get(callee, callee)))
         _registered.add(callee)
     files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})
     versions = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode()
     digest = hashlib.sha256(b"".join([versions, *(Path(file).read_bytes() for file in files)]))
-    name = f"proxdsl_{function.__name__}_{digest.hexdigest()[:20]}"
-    source = BINDER.format(module=function.__module__, name=function.__name__)
-    path, types = cache_folder() / name / f"{name}.py", (tuple(map(numba.typeof, arguments)),)
+    stamp = cache_folder() / f"{function.__name__}-{digest.hexdigest()[:20]}" / "kernel.py"
 
     def build(cached: bool) -> Callable[..., Any]:
-        if cached and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_text(source, encoding="utf-8")
-            os.utime(draft, (1e9, 1e9))  # numba stamps its cache with the file's time
-            draft.replace(path)
-        binder = sys.modules[name] = ModuleType(name)
-        exec(compile(source, str(path), "exec"), vars(binder))
-        binder.kernel = function  # type: ignore[attr-defined]
-        run = numba.njit(cache=cached, nogil=True, **OPTIONS)(binder.run)
-        run.compile((numba.types.StarArgTuple(types[0]),))
-        return run
+        if cached and not stamp.exists():
+            stamp.parent.mkdir(parents=True, exist_ok=True)
+            draft = stamp.with_suffix(f".{os.getpid()}")
+            draft.touch()
+            os.utime(draft, (1e9, 1e9))  # numba's cache holds only while this time is the same
+            draft.replace(stamp)
+        body = _LOOP_FORMS.get(function, function)
+        code = body.__code__.replace(co_filename=str(stamp))
+        compiled = numba.njit(cache=cached, nogil=True, **OPTIONS)(FunctionType(code, body.__globals__))
+        compiled.compile(tuple(map(numba.typeof, arguments)))
+        return compiled
 
     try:
         return build(cached=True)
     except numba.TypingError:
         raise
     except Exception:  # a damaged cache fails in many ways, and the folder may be read-only
-        shutil.rmtree(path.parent, ignore_errors=True)
+        shutil.rmtree(stamp.parent, ignore_errors=True)
         return build(cached=False)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick
+from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.state import State
@@ -95,11 +95,12 @@ def anchored_gap(
     """Move v onto a subgradient that the prox gives, at which the conjugate needs no formula."""
     penalty = objective.penalty
     sizes = sum_sizes(objective.operator, u) + objective.tilt_size()
-    sizes = penalty.even_out(np.maximum(sizes, 1e-30 * sizes.max() or 1.0))
+    own = ratio(abs(penalty.value(x)), np.abs(x).max())  # a slope, where g gives none
+    sizes = penalty.even_out(np.maximum(sizes, 1e-30 * sizes.max() or own or 1.0))
     # A step so long that x is no larger than step * v, and so loses none of v's digits.
     step = max(np.max(sizes * np.abs(x)), abs(objective.value(x, scores)), 1e-300) / sizes / sizes
     anchor, moved, best = x, np.zeros(len(x), bool), np.inf
-    for attempt in range(4):
+    for attempt in range(4 if len(u) else effort):
         landed = penalty.prox(anchor + step * v, step)
         miss, anchor = (landed - anchor) / step, landed  # v - miss is a subgradient there
         bregman = penalty.value(x) - penalty.value(anchor) - (v - miss) @ (x - anchor)
@@ -107,6 +108,9 @@ def anchored_gap(
         if (np.abs(miss) <= ROUNDING * sizes).all():
             return min(best, gap + np.abs(miss) @ np.abs(x))
         best = np.fmin(best, gap + dot(np.abs(miss), penalty.diameter()))
+        if not len(u):  # there is no u to move, but each prox brings the anchor nearer
+            step = 4 * step
+            continue
         moved |= miss != 0
         index = np.flatnonzero(moved)
         if attempt == 3 or not 0 < len(index) <= 2 * len(u) or not np.isfinite(gap):
@@ -128,4 +132,5 @@ def rounding_level(
     squares = curvatures @ (reach * reach)
     if effort > 1:  # the sums in Ax may cancel
         squares += objective.operator.squared_adjoint(curvatures) @ (x * x)
-    return ROUNDING * terms + (16 * EPSILON) ** 2 * squares
+    wobble = abs(objective.penalty.value(x + 16 * EPSILON * x) - objective.penalty.value(x))
+    return ROUNDING * terms + (16 * EPSILON) ** 2 * squares + np.nan_to_num(wobble, posinf=0.0)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from proxdsl.arrays import Array, clip
-from proxdsl.compiler import allocating
 from proxdsl.kernels.cholesky import back_solve, factorise
 from proxdsl.kernels.newton import find_support, newton_step
 from proxdsl.kernels.primitives import axpy, clear, inner
@@ -27,7 +26,6 @@ class Goal(NamedTuple):
     spare_work: float
 
 
-@allocating
 def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, float, float]:
     """Improve w in place. Gives the violations in the first and last sweeps, and the work done."""
     size, widest = len(w), 1
@@ -39,7 +37,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
         np.arange(size + MEMORY),
         np.arange(size),
         np.zeros(q.length),
-        np.empty((3, size + MEMORY)),
+        np.empty((4, size + MEMORY)),
     )
     state, support = np.zeros(q.length), np.arange(size)
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
@@ -66,7 +64,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
             # A last one, which makes the coefficients exact, may add a little to the whole.
             count, price = find_support(q, w, support)
             if count and price <= (work / 4 + 1e6 if done else work - at_last_newton):
-                newton_step(q, space, support[:count], w, state)
+                newton_step(q, space, support[:count], np.empty((count, count)), w, state)
                 futile, best = 0 if violation < best else futile + 1, min(best, violation)
                 work = at_last_newton = work + price
                 turn, exact = 0, True

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from proxdsl.arrays import Array
-from proxdsl.compiler import allocating
 from proxdsl.kernels.cholesky import back_solve, drop, factorise
 from proxdsl.kernels.quadratic import (
     GRAM,
@@ -46,11 +43,10 @@ def find_support(q: Small, w: Array, members: Array) -> tuple[int, float]:
     return count, work if count <= LARGEST_SUPPORT else math.inf
 
 
-@allocating
-def newton_step(q: Small, space: Workspace, members: Array, w: Array, state: Array) -> bool:
+def newton_step(q: Small, space: Workspace, members: Array, factor: Array, w: Array, state: Array) -> bool:
     """Take the step if it helps. Without groups, it ends at the least point of a face."""
     size = len(members)
-    factor, pull, trial = np.empty((size, size)), np.empty(size), np.empty(len(w))
+    pull, step, trial = space.vectors[1], space.vectors[2], space.vectors[3]
     fill_hessian(q, members, factor, space.zeros)
     images(q, members, state, pull)
     for a in range(size):
@@ -60,7 +56,7 @@ def newton_step(q: Small, space: Workspace, members: Array, w: Array, state: Arr
     factorise(factor, size, 1e-14, space.positions, trial)
     for j in range(len(w)):
         trial[j] = w[j]
-    descend_face(q, members, factor, pull, np.empty(size), trial)
+    descend_face(q, members, factor, pull, step, trial)
     for _ in range(6 if curved else 1):
         if curved:
             zero_reversed_groups(q, w, trial)
