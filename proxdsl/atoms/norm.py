@@ -11,6 +11,7 @@ from proxdsl.atoms.kink import norm1
 from proxdsl.atoms.largest import blocks_along, norm_inf
 from proxdsl.atoms.p_norm import PNorm
 from proxdsl.atoms.registry import function
+from proxdsl.atoms.sparsity import norm0
 from proxdsl.atoms.spectral import nuclear
 from proxdsl.errors import ModelError
 from proxdsl.expression import Expression, summed
@@ -30,6 +31,8 @@ def norm(x: Expression, p: Any = 2, *, axis: int | None = None) -> Expression:
     order = assume(norm_order, p)
     if order in ("fro", "nuc") and axis is None:
         return norm_fro(x) if order == "fro" else nuclear(x)
+    if order == 0 and axis is None:
+        return norm0(x)
     if isinstance(order, str) or not order >= 1:
         raise ModelError(f'the order of a norm must be at least 1, "fro" or "nuc", not {order}')
     if axis is None:

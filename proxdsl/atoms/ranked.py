@@ -16,8 +16,18 @@ from proxdsl.tape import assume, derive
 
 def ranked_prox(v: Array, thresholds: Array) -> Array:
     """Take the i-th threshold off the i-th largest entry, and pool those that change places."""
-    order, x = np.argsort(-v), np.empty(len(v))
+    order, x = (-v).argsort(), np.empty(len(v))
     x[order] = pooled(v[order] - thresholds, False)
+    return x
+
+
+def slope_prox(v: Array, thresholds: Array) -> Array:
+    """The same for the entries' sizes, which stop at zero."""
+    x, sizes = np.zeros(len(v)), np.abs(v)
+    live = (sizes > thresholds[-1]).nonzero()[0]  # the rest end at zero unsorted
+    if len(live):
+        shrunk = ranked_prox(sizes[live], thresholds[: len(live)])
+        x[live] = np.sign(v[live]) * np.maximum(shrunk, 0.0) + 0.0
     return x
 
 
@@ -52,12 +62,7 @@ class Slope(Atom):
         return self.weights @ xp.sort(xp.abs(x))[::-1]
 
     def prox(self, xp: Any, v: Array, step: Array) -> Array:
-        x, thresholds = xp.zeros(len(v)), step * self.weights
-        live = xp.flatnonzero(xp.abs(v) > thresholds[-1])  # the rest end at zero unsorted
-        if len(live):
-            sizes = ranked_prox(xp.abs(v[live]), thresholds[: len(live)])
-            x[live] = xp.sign(v[live]) * xp.maximum(sizes, 0.0)
-        return x
+        return slope_prox(v, step * self.weights)
 
     def flat(self, xp: Any, v: Array) -> Array:
         return 0.0 if self.weights[0] > 0 else v

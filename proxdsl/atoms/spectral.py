@@ -21,13 +21,31 @@ def singular_values(x: Array, shape: Shape) -> Array:
     return np.linalg.svd(x.reshape(shape), compute_uv=False)
 
 
-def with_singular_values(x: Array, shape: Shape, change: Callable[[Array], Array]) -> Array:
+def with_singular_values(
+    x: Array, shape: Shape, change: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """x with its singular values changed, and the new values."""
     if not np.isfinite(x).all():
-        return x
+        return x, singular_values(x, shape)
     left, values, right = np.linalg.svd(x.reshape(shape), full_matrices=False)
     values = change(values)
     rank = np.count_nonzero(values)
-    return ((left[:, :rank] * values[:rank]) @ right[:rank]).ravel()
+    return ((left[:, :rank] * values[:rank]) @ right[:rank]).ravel(), values
+
+
+def shrunk_by_gram(x: Array, shape: Shape, threshold: float) -> tuple[Array, Array]:
+    """The soft threshold of the singular values, in half the time of an SVD.
+
+    The Gram matrix blurs the small ones, so the threshold must lie well above its rounding.
+    """
+    wide = shape[0] < shape[1]
+    tall = (x.reshape(shape).T if wide else x.reshape(shape)) / threshold
+    squares, vectors = np.linalg.eigh(tall.T @ tall)
+    first = squares.searchsorted(1.0, "right")
+    values, vectors = np.sqrt(squares[first:]), vectors[:, first:]
+    kept = threshold * (values - 1)
+    shrunk = (tall @ (vectors * (kept / values))) @ vectors.T
+    return (shrunk.T if wide else shrunk).ravel(), kept
 
 
 class SpectralNorm(Atom):
@@ -38,16 +56,24 @@ class SpectralNorm(Atom):
 
     def __init__(self, norm: Atom, shape: Shape) -> None:
         self.norm, self.shape, self.of_values = norm, shape, Weighted(norm, 1.0)
+        self.latest = np.empty(0), np.empty(0)  # the last prox, and its singular values
 
     @property
     def formula(self) -> str:  # type: ignore[override]
         return f"the {'sum of the' if self.norm.elementwise else 'largest of the'} singular values"
 
     def value(self, xp: Any, x: Array) -> Array:
-        return self.of_values.value(singular_values(x, self.shape))
+        known, values = self.latest
+        same = xp.array_equal(x, known)
+        return self.of_values.value(values if same else singular_values(x, self.shape))
 
     def prox(self, xp: Any, v: Array, step: Array) -> Array:
-        return with_singular_values(v, self.shape, lambda s: self.of_values.prox(s, step))
+        if self.norm.elementwise and step > 0 and xp.linalg.norm(v / step) < 1e3:
+            x, values = shrunk_by_gram(v, self.shape, step)
+        else:
+            x, values = with_singular_values(v, self.shape, lambda s: self.of_values.prox(s, step))
+        self.latest = x.copy(), values
+        return x
 
     def gauge(self, xp: Any, v: Array) -> Array:
         return self.of_values.gauge(singular_values(v, self.shape))
@@ -71,7 +97,7 @@ class SpectralBall(Atom):
         return 0.0
 
     def prox(self, xp: Any, v: Array, step: Array) -> Array:
-        return with_singular_values(v, self.shape, lambda s: self.of_values.prox(s, 1.0))
+        return with_singular_values(v, self.shape, lambda s: self.of_values.prox(s, 1.0))[0]
 
     def conjugate(self, xp: Any, v: Array) -> Array:
         return self.of_values.conjugate(singular_values(v, self.shape))

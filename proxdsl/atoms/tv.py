@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled
+from proxdsl.arrays import Array, dot
 from proxdsl.atoms.affine import diff
 from proxdsl.atoms.euclidean import norm2
 from proxdsl.atoms.rearrange import vstack
@@ -26,18 +26,17 @@ class TotalVariation(Atom):
         self.edges = edges
 
     def value(self, xp: Any, x: Array) -> Array:
-        return xp.sum(self.edges * xp.abs(x[1:] - x[:-1]))
+        return dot(self.edges, xp.abs(x[1:] - x[:-1]))
 
     def prox(self, xp: Any, v: Array, step: Array) -> Array:
         if step == 0:
             return v
-        if step >= self.gauge(xp, v):  # in the loop, so large a step would swamp v's digits
-            return self.flat(xp, v)
-        mean = v.mean()
-        return mean + fused_signal(v - mean, xp.append(filled(step * self.edges, len(v) - 1), 0.0))
+        prices = xp.zeros(len(v))
+        prices[:-1] = step * self.edges
+        return fused_signal(v, prices)
 
     def flat(self, xp: Any, v: Array) -> Array:
-        return xp.full(len(v), v.mean())
+        return xp.full(len(v), v.sum() / len(v))
 
     def gauge(self, xp: Any, v: Array) -> Array:
         return xp.max(xp.abs(xp.cumsum(v - v.mean())[:-1]) / self.edges, initial=0.0)
@@ -51,17 +50,19 @@ def fused_signal(v: Array, prices: Array) -> Array:
     Allowing a jump clips it to ±price. Its knots lie in `[head, tail)`, each with the change in
     slope and offset across it. A step adds two knots, so all the removals take linear time.
     """
-    size = len(v)
+    size, mean = len(v), v.mean()
+    if is_level(v, mean, prices):  # below, prices so large would swamp v's digits
+        return np.full(size, mean)
     knots, slopes, offsets = np.empty(2 * size), np.empty(2 * size), np.empty(2 * size)
     x, highest = np.empty(size), np.empty(size)
     head, tail, before = size, size, 0.0
     for i in range(size):
-        price = prices[i]
-        left_slope, left_offset = 1.0, price - before - v[i]
+        price, own = prices[i], v[i] - mean
+        left_slope, left_offset = 1.0, price - before - own
         while head < tail and left_slope * knots[head] + left_offset < 0:
             left_slope, left_offset = left_slope + slopes[head], left_offset + offsets[head]
             head += 1
-        right_slope, right_offset = 1.0, before - price - v[i]
+        right_slope, right_offset = 1.0, before - price - own
         while head < tail and right_slope * knots[tail - 1] + right_offset > 0:
             tail -= 1
             right_slope, right_offset = right_slope - slopes[tail], right_offset - offsets[tail]
@@ -71,7 +72,18 @@ def fused_signal(v: Array, prices: Array) -> Array:
         head, tail, before = head - 1, tail + 1, price
     for i in range(size - 2, -1, -1):  # each entry follows the next as far as the clip allows
         x[i] = min(max(x[i + 1], x[i]), highest[i])
+    x += mean
     return x
+
+
+def is_level(v: Array, mean: float, prices: Array) -> bool:
+    """Whether no jump is worth its price."""
+    pull = 0.0
+    for i in range(len(v) - 1):
+        pull += v[i] - mean
+        if abs(pull) > prices[i]:
+            return False
+    return True
 
 
 def leading_block(matrix: Array, rows: int, columns: int) -> Array:

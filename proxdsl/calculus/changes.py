@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, is_array
+from proxdsl.arrays import Array, dot, is_array, is_zero
 from proxdsl.calculus.function import Function
 
 
@@ -93,7 +93,7 @@ class Ridged(Changed):
 
     def maximiser(self, v: Array) -> Array:
         """The x at which v·x - f(x) is greatest."""
-        plain = is_array(self.centre) and not v.any()
+        plain = is_array(self.centre) and is_zero(v)
         return self.inner.prox(
             self.centre if plain else self.centre + v / self.ridge, 1 / self.ridge
         )

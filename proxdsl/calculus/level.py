@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled, ratio
+from proxdsl.arrays import EPSILON, Array, filled, is_array, ratio
 from proxdsl.calculus.changes import Changed, Ridged
 from proxdsl.calculus.function import Function
 from proxdsl.calculus.water import above_water
@@ -28,7 +28,7 @@ def find_multiplier(excess: Callable[[float], float], guess: float) -> float:
 
 def relative_steps(step: Array) -> Array:
     """A projection depends on the steps' ratios only, and these can't overflow."""
-    largest = np.max(step)
+    largest = step.max() if is_array(step) else step
     return step / largest if largest > 0 else 1.0
 
 
@@ -78,8 +78,10 @@ class Ball(Level):
         # Each block shrinks along a straight line, and vanishes at a multiplier of its own.
         atom, blocks = inner.atom, inner.blocks
         sizes = np.atleast_1d(inner.weight * atom.value(np, v))
+        if len(sizes) == 1:
+            return v * (self.bound / sizes[0])
         ends = np.atleast_1d(ratio(atom.gauge(np, v), inner.weight * blocks.shared(step)))
-        kept, live = np.ones(len(sizes)), np.flatnonzero((sizes > 0) & (ends > 0))
+        kept, live = np.ones(len(sizes)), ((sizes > 0) & (ends > 0)).nonzero()[0]
         ends = ends[live]
         kept[live] = above_water(Whole(), ends, sizes[live] / ends, self.bound) / ends
         return v * blocks.spread(kept)

@@ -18,6 +18,7 @@ class InSlab(Changed):
     def __init__(self, inner: Function, normal: Array, low: Array, high: Array) -> None:
         super().__init__(inner)
         self.normal, self.low, self.high = normal, low, high
+        self.rounding = 8 * EPSILON * np.abs(normal)
         self.separable = self.kinked = self.has_conjugate = False
 
     def value(self, x: Array) -> float:
@@ -31,7 +32,7 @@ class InSlab(Changed):
         for _ in range(4):
             if not abs(miss := self.overshoot(x, target)) > 0:
                 return x
-            v = self.pushed(v, step, push * (miss / (self.normal @ push)), target, np.sign(miss))
+            v = self.pushed(v, step, push * (miss / (self.normal @ push)), target, miss)
             x = self.inner.prox(v, step)
         # Large thresholds leave x too coarse: spread what is left over the entries free to move.
         push = np.where(self.inner.prox(v + 1e-12 * v, step) != x, push, 0.0)
@@ -42,13 +43,16 @@ class InSlab(Changed):
     def overshoot(self, x: Array, target: float) -> float:
         """normal·x - target, or 0 if that is rounding error."""
         miss = self.normal @ x - target
-        return miss if abs(miss) > 8 * EPSILON * (np.abs(self.normal) @ np.abs(x)) else 0.0
+        return miss if abs(miss) > self.rounding @ np.abs(x) else 0.0
 
-    def pushed(self, v: Array, step: Array, push: Array, target: float, side: float) -> Array:
+    def pushed(self, v: Array, step: Array, push: Array, target: float, miss: float) -> Array:
         """v less the multiple of `push` at which the inner prox meets the target."""
-        return v - push * find_multiplier(
-            lambda t: side * self.overshoot(self.inner.prox(v - t * push, step), target), guess=1.0
-        )
+
+        def excess(t: float) -> float:
+            left = self.overshoot(self.inner.prox(v - t * push, step), target) if t else miss
+            return left if miss > 0 else -left
+
+        return v - push * find_multiplier(excess, guess=4.0)
 
     def flat(self, v: Array) -> Array:
         return 0.0

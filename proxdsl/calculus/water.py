@@ -10,6 +10,8 @@ import numpy as np
 from proxdsl.arrays import Array, filled, ratio
 from proxdsl.expression import Blocks, Groups
 
+MOST_SORTED = 2000  # up to here, one sort is faster than several passes
+
 
 def water_level(
     blocks: Blocks, heights: Array, widths: Array, volume: Array
@@ -19,6 +21,11 @@ def water_level(
     The level is measured down from the top, so that a small volume keeps its digits. The sum is
     convex and piecewise linear, so Newton's method ends on the exact answer after a few passes.
     """
+    if not isinstance(blocks, Groups) and len(heights) <= MOST_SORTED:
+        order = (-heights).argsort()
+        heights, widths = heights[order], filled(widths, len(heights))[order]
+        drops = (volume + (widths * (heights[0] - heights)).cumsum()) / widths.cumsum()
+        return heights[0], drops.min()
     top = blocks.largest(heights)
     depths = blocks.spread(top) - heights
     drop = -blocks.largest(-depths - blocks.spread(volume) / widths)

@@ -57,6 +57,8 @@ def proximal_gradient(
 
 def bregman(loss: Function, scores: Array, u: Array, drift: Array) -> float:
     """How far the loss at scores + drift lies above its tangent at scores."""
+    if loss.quadratic and loss.separable:
+        return (loss.curvature(scores) * drift) @ drift / 2
     before, after = loss.value(scores), loss.value(scores + drift)
     excess = after - before - u @ drift
     if not abs(excess) <= 1e-10 * (abs(before) + abs(after)) or math.isinf(after):
@@ -71,6 +73,9 @@ class Referee:
         self.objective, self.tol, self.earlier = objective, tol, x
         self.value, self.resting = math.inf, 0
         self.next_check, self.next_effort, self.best, self.best_at = 0, 0.0, math.inf, 0
+        # Where shrinking the gradient makes a dual point, a few more steps cost less than a search.
+        plain = objective.linear is None and not len(objective.intercepts)
+        self.patient = plain and objective.penalty.has_conjugate
 
     def judge(self, x: Array, iteration: int, decrease: float, size: float) -> State:
         """`decrease` and `size` are the squared lengths of the last move and of x, per step."""
@@ -88,15 +93,17 @@ class Referee:
         if not (due or stuck or self.resting == 1 or (milestone and iteration >= 256)):
             state = State(x, value=self.value if milestone or iteration % 10 == 0 else None)
         else:
+            if self.patient and not self.resting:
+                self.next_effort, self.patient = 1.5 * iteration + 10, False
             thorough = stuck or iteration >= self.next_effort
             effort = 50 + iteration if stuck else 20 + iteration // 4 if thorough else 1
             state = certify(objective, x, tol, effort)
-            self.next_check = iteration + max(5, iteration // 20)
+            self.next_check = iteration + max(3, iteration // 20)
             self.next_effort = 1.5 * iteration if thorough else self.next_effort
             settled = self.resting > 30 or decrease <= (1e-5 * tol) ** 2 * abs(self.value)
             if state.status == "running" and settled and thorough:
                 state = self.without_proof(state)
-        if state.status == "running" and (stuck or (milestone and iteration >= 8)):
+        if state.status == "running" and (stuck or (milestone and iteration >= 32)):
             if is_unbounded(objective, x, self.earlier):
                 state.status = "unbounded"
             elif stuck:

@@ -29,7 +29,7 @@ class Metric:
         self.means[:, self.intercepts] = 0.0
         centred = np.maximum(diagonal - diagonal[self.intercepts] @ self.means**2, 1e-15 * diagonal)
         seen = centred[centred > 0]
-        typical = np.median(seen) if len(seen) else 1.0
+        typical = np.sort(seen)[len(seen) // 2] if len(seen) else 1.0
         centred = self.penalty.even_out(centred)
         self.diagonal = np.where(centred > 0, centred, typical)
 
@@ -45,7 +45,11 @@ class Metric:
 
     def inner(self, left: Array, right: Array) -> float:
         if len(self.intercepts):
-            left, right = left.copy(), right.copy()
-            left[self.intercepts] += self.means @ left
-            right[self.intercepts] += self.means @ right
+            same, left = right is left, self.centred(left)
+            right = left if same else self.centred(right)
         return (left * self.diagonal) @ right
+
+    def centred(self, x: Array) -> Array:
+        x = x.copy()
+        x[self.intercepts] += self.means @ x
+        return x

@@ -10,6 +10,9 @@ from proxdsl.methods.closed_form import CLOSED_FORM
 from proxdsl.methods.direct import DIRECT
 from proxdsl.methods.gradient import FISTA, ISTA
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.methods.precision import PRECISION
+from proxdsl.methods.screening import SCREENING
+from proxdsl.methods.secant import SECANT
 from proxdsl.methods.support_search import support_search
 from proxdsl.methods.working_set import WORKING_SET
 
@@ -17,7 +20,17 @@ SUPPORT_SEARCH = support_search(lambda convex: choose(convex, "auto").iterate)
 # From the fastest to the most general.
 METHODS = {
     method.name: method
-    for method in (CLOSED_FORM, DIRECT, WORKING_SET, SUPPORT_SEARCH, FISTA, ISTA)
+    for method in (
+        CLOSED_FORM,
+        DIRECT,
+        WORKING_SET,
+        SUPPORT_SEARCH,
+        PRECISION,
+        SCREENING,
+        SECANT,
+        FISTA,
+        ISTA,
+    )
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, dot, filled, is_array
 from proxdsl.calculus import Objective, Pieces, Ridged
 from proxdsl.certify import State
 from proxdsl.methods.method import Iteration, Method
@@ -20,11 +20,15 @@ def prepare(objective: Objective) -> Iteration | str:
         return "g is more than a sum of squares of each variable"
 
     def iterate(start: Array | None, tol: float) -> Iterator[State]:
-        v = np.zeros(size) if objective.linear is None else -objective.linear
-        x = np.empty(size)
-        for function, place in ridged:
-            x[place] = function.maximiser(v[place])
-        value = float(penalty.value(x) - v @ x)
+        v = 0.0 if objective.linear is None else -objective.linear
+        if isinstance(penalty, Ridged) and is_array(penalty.centre):  # spare the copies
+            x = penalty.maximiser(v)
+            x = x.copy() if x is penalty.centre else x
+        else:
+            x, v = np.empty(size), filled(v, size)
+            for function, place in ridged:
+                x[place] = function.maximiser(v[place])
+        value = float(penalty.value(x) - (dot(v, x) if is_array(v) else 0.0))
         if not np.isfinite(value):
             yield State(x, "stalled", value)
         elif not penalty.convex:

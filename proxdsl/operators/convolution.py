@@ -75,6 +75,7 @@ class Convolution(Operator):
         growths = [convolution_growth(taps, mode) for taps in kernel.shape]
         self.result_shape = tuple(map(int, np.add(shape, growths)))
         self.height, self.width = math.prod(self.result_shape), math.prod(shape)
+        self.explicit = kernel.ndim == 1 and kernel.size <= MOST_DIRECT_TAPS[1]
         starts = tuple((np.subtract(kernel.shape, growths) - 1) // 2)
         self.forward = Window(kernel, starts, shape, self.result_shape, mode == "wrap")
         self.backward = self.forward.reversed_for(kernel)

@@ -37,7 +37,23 @@ class Change(NamedTuple):
         *outer, innermost = factors_of(operator) or [operator]
         if isinstance(innermost, Cosine) and vars(innermost) == vars(self.forward):
             return from_factors(outer, operator.width)
+        if isinstance(self.forward, Cosine) and len(self.forward.shape) == 1:
+            matrix = innermost.matrix if isinstance(innermost, Matrix) else None
+            if innermost.explicit and matrix is not None and assume(is_dense, matrix):
+                # Transformed once, the matrix has columns that a working set can read.
+                turned = Matrix(derive(transformed_rows, matrix, self.forward.backwards))
+                return from_factors([*outer, turned], operator.width)
         return compose(operator, self.backward)
+
+
+def is_dense(matrix: Array) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
+def transformed_rows(matrix: Array, backwards: bool) -> Array:
+    from scipy import fft
+
+    return (fft.idct if backwards else fft.dct)(np.asarray(matrix, float), norm="ortho")
 
 
 def substitute(model: Model) -> tuple[Model, dict[Variable, Change]]:

@@ -1,0 +1,105 @@
+"""-log det X plus a linear term and a kink on each entry: a sparse precision matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from proxdsl.arrays import Array, filled, is_zero
+from proxdsl.atoms.kink import Kink
+from proxdsl.atoms.log_det import NegativeLogDet
+from proxdsl.calculus import Objective, Weighted
+from proxdsl.certify import State, certify
+from proxdsl.compiler import Kernel
+from proxdsl.emit import proximal_gradient
+from proxdsl.expression.core import triangle_positions
+from proxdsl.kernels.precision import sweep_columns
+from proxdsl.methods.method import Iteration, Method
+from proxdsl.operators import Select
+
+KERNEL = Kernel(sweep_columns, allowance=20_000)
+MOST_SWEEPS = 500
+
+
+def prepare(objective: Objective) -> Iteration | str:
+    loss, penalty, operator = objective.loss, objective.penalty, objective.operator
+    if not (isinstance(loss, Weighted) and isinstance(loss.atom, NegativeLogDet)):
+        return "g is not a log-determinant"
+    order = loss.atom.order
+    plain = isinstance(operator, Select) and operator.width == order * (order + 1) // 2
+    if not (plain and np.array_equal(getattr(operator, "index", 0), triangle_positions(order))):
+        return "the log-determinant is not that of the only variable"
+    if objective.linear is None or not is_zero(objective.offset):
+        return "g is not a log-determinant of the variable plus a linear term"
+    if not (isinstance(penalty, Weighted) and isinstance(penalty.atom, Kink)):
+        return "h is not a sum of absolute values"
+    # Each stored entry off the diagonal stands for two.
+    shares = loss.weight * operator.adjoint(np.ones(operator.height))
+    low, high = (
+        operator.apply((objective.linear + penalty.weight * slope) / shares).reshape(order, order)
+        for slope in (penalty.atom.left, penalty.atom.right)
+    )
+    return partial(iterate, objective, loss.weight, low, high)
+
+
+def iterate(
+    objective: Objective, weight: float, low: Array, high: Array, start: Array | None, tol: float
+) -> Iterator[State]:
+    """`low` and `high` bound the covariance matrix, which is the dual point."""
+    x = np.zeros(objective.operator.width) if start is None else start
+    counts = objective.operator.adjoint(np.ones(objective.operator.height))
+    wanted = tol
+    for precision, covariance, change in ascend(low, high):
+        x = objective.operator.adjoint(precision.ravel()) / counts
+        if change > wanted:
+            yield State(x)
+            continue
+        u = -weight * covariance.ravel()
+        state = certify(objective, x, tol, 0, (objective.scores(x), u, objective.gradient(u)))
+        yield state
+        if state.status != "running":
+            return
+        wanted = change / 10
+    # The box holds no positive definite matrix that is easy to find, or the ascent has stalled.
+    yield from proximal_gradient(objective, filled(x, len(counts)), tol)
+
+
+def ascend(low: Array, high: Array) -> Iterator[tuple[Array, Array, float]]:
+    """After each sweep: the precision, a covariance within the box, and how far that moved."""
+    deviations = np.sqrt(high.diagonal())
+    units = np.outer(deviations, deviations)
+    lower, upper = low / units, high / units
+    covariance = inner_point(lower, upper)
+    if covariance is None:
+        return
+    coefficients, room, change = np.zeros_like(units), np.empty(len(units)), 0.1
+    for _ in range(MOST_SWEEPS):
+        sweep = KERNEL.for_work(units.size)
+        change = sweep(covariance, coefficients, lower, upper, room, min(change, 0.1) / 30)
+        unexplained = 1 - np.einsum("ij,ij->i", coefficients, covariance)
+        if not (unexplained.min() > 0 and change < 2):
+            return
+        precision = (np.eye(len(units)) - coefficients) / (unexplained[:, None] * units)
+        precision *= (precision != 0).T  # an entry is zero if either of its regressions says so
+        yield precision, np.clip(covariance * units, low, high), change
+        if change < 1e-15:
+            return
+
+
+def inner_point(low: Array, high: Array) -> Array | None:
+    """A positive definite matrix in the box: its centre, shrunk towards the identity."""
+    centre = (low + high) / 2
+    np.fill_diagonal(centre, 0.0)
+    nearest = np.clip(0.0, low, high)
+    used = centre != 0
+    point = centre * np.max(nearest[used] / centre[used], initial=0.0)
+    np.fill_diagonal(point, 1.0)
+    try:
+        return point if np.linalg.cholesky(point).diagonal().min() > 1e-6 else None
+    except np.linalg.LinAlgError:
+        return None
+
+
+PRECISION = Method("precision", "a lasso for each column of the inverse, in turn", prepare)
