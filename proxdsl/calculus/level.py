@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,16 +15,29 @@ from proxdsl.calculus.weighted import Weighted
 from proxdsl.expression import Whole
 
 
-def find_multiplier(excess: Callable[[float], float], guess: float) -> float:
-    """The t > 0 at which a decreasing function, positive at 0, comes down to zero."""
-    from scipy.optimize import brentq
+def find_multiplier(excess: Callable[[float], float], guess: float, first: float = 0.0) -> float:
+    """The t > 0 at which a decreasing function, positive at 0, comes down to zero.
 
-    low, high = 0.0, guess if 0 < guess < np.inf else 1.0
-    while (left := excess(high)) > 0 and high < 1e150:
-        low, high = high, 8 * high
-    if not left < 0:
-        return high
-    return brentq(excess, low, high, xtol=1e-300, rtol=4 * EPSILON, maxiter=500, disp=False)
+    `first` may give its value at 0.
+    """
+    low, high, t = 0.0, np.inf, guess if 0 < guess < np.inf else 1.0
+    last, last_excess, moves = 0.0, first or excess(0.0), [np.inf, np.inf]
+    while (left := excess(t)) > 0 or left < 0:
+        low, high = (t, high) if left > 0 else (low, t)
+        if low > 1e150 or low >= (1 - 4 * EPSILON) * high or high < 1e-300:
+            break
+        # A secant is exact once two points share a linear piece. Bisect if it makes no headway.
+        distance = abs(left * (t - last) / (last_excess - left)) if left != last_excess else np.inf
+        secant = t + math.copysign(max(distance, 2 * EPSILON * t), left)
+        last, last_excess = t, left
+        if high == np.inf:
+            t = min(100 * t, secant) if distance < np.inf and len(moves) < 6 else 8 * t
+        elif low < secant < high and abs(secant - t) < moves[-2] / 2:
+            t = secant
+        else:
+            t = (low + high) / 2
+        moves.append(abs(t - last))
+    return t
 
 
 def relative_steps(step: Array) -> Array:

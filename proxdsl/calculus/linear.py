@@ -49,10 +49,10 @@ class InSlab(Changed):
         """v less the multiple of `push` at which the inner prox meets the target."""
 
         def excess(t: float) -> float:
-            left = self.overshoot(self.inner.prox(v - t * push, step), target) if t else miss
+            left = self.overshoot(self.inner.prox(v - t * push, step), target)
             return left if miss > 0 else -left
 
-        return v - push * find_multiplier(excess, guess=4.0)
+        return v - push * find_multiplier(excess, guess=2.0, first=abs(miss))
 
     def flat(self, v: Array) -> Array:
         return 0.0

@@ -1,4 +1,4 @@
-"""Secant steps on a small quadratic with a sorted L1 norm, or within an L1 ball."""
+"""FISTA on a small quadratic with a sorted L1 norm, or within an L1 ball."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from proxdsl.arrays import Array
 from proxdsl.atoms.ranked import ranked_prox, slope_prox
 from proxdsl.compiler import allocating, compiled_as
 from proxdsl.kernels.primitives import axpy, inner
-
-MEMORY = 10  # a step must improve on the worst of this many points
 
 allocating(ranked_prox)
 allocating(slope_prox)
@@ -23,22 +21,24 @@ def descend(
 
     A finite `radius` is that of the ball, and then `weights` are ignored.
     """
-    step, heights, unrest = 1.0, np.zeros(MEMORY), 1.0
-    for count in range(most):
-        v = x - step * gradient
+    y, y_gradient, step, momentum, unrest = x, gradient, 1.0, 1.0, 1.0
+    for _ in range(most):
+        v = y - step * y_gradient
         new = into_ball(v, radius) if radius < np.inf else slope_prox(v, step * weights)
-        move = new - x
+        move = new - y
         change = product(gram, move)
-        squared_length, bend = inner(move, move), inner(move, change)
-        rise = bend / 2 - squared_length / step
-        if rise <= heights.max() - squared_length / step / 100:
-            x, gradient = new, gradient + change
-            heights -= rise
-            heights[count % MEMORY] = 0.0
-            unrest = np.sqrt(squared_length / (inner(x, x) + 1e-300))
-            if unrest <= goal:
-                break
-        step = min(squared_length / bend, 100 * step) if bend > 0 else step
+        squared_length, bend = inner(move, move), step * inner(move, change)
+        if bend > 1.3 * squared_length:  # with momentum, steps are stable up to 4/3
+            step *= min(0.7, squared_length / bend)
+            continue
+        ahead, new_gradient = new - x, y_gradient + change
+        momentum = 1.0 if inner(move, ahead) < 0 else momentum + 1
+        push = (momentum - 1) / (momentum + 2)
+        y, y_gradient = new + push * ahead, new_gradient + push * (new_gradient - gradient)
+        x, gradient, step = new, new_gradient, 1.1 * step
+        unrest = np.sqrt(squared_length / (inner(x, x) + 1e-300))
+        if unrest <= goal:
+            break
     return x, unrest
 
 

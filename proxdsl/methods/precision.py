@@ -19,7 +19,7 @@ from proxdsl.kernels.precision import sweep_columns
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.operators import Select
 
-KERNEL = Kernel(sweep_columns, allowance=20_000)
+KERNEL = Kernel(sweep_columns, allowance=2_500)
 MOST_SWEEPS = 500
 
 

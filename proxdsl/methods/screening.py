@@ -149,7 +149,7 @@ class Intercept:
 
 SCREENING = Method(
     "screening",
-    "secant steps on the Gram matrix of the columns that matter",
+    "accelerated steps on the Gram matrix of the columns that matter",
     prepare,
     notices_bad_data=True,
 )

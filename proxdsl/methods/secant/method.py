@@ -17,11 +17,11 @@ from proxdsl.certify import State
 from proxdsl.emit.loop import Referee, bregman, proximal_gradient
 from proxdsl.emit.metric import Metric
 from proxdsl.emit.start import feasible_start
-from proxdsl.kernels.ranked import MEMORY
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.secant.faces import has_faces
 from proxdsl.methods.secant.finish import Finisher
 
+MEMORY = 10  # a step must improve on the worst of this many points
 PATIENCE = 25  # steps in which the moves must shrink
 MOST_STEPS = 250
 
