@@ -83,7 +83,8 @@ class Referee:
         self.resting = self.resting + 1 if decrease <= (4 * EPSILON) ** 2 * size else 0
         if decrease < self.best / 2:
             self.best, self.best_at = decrease, iteration
-        stuck = self.resting > 30 or iteration > min(3 * self.best_at + 5000, 10**6)
+        idle = min(self.resting, iteration - self.best_at)
+        stuck = idle > 30 or iteration > min(3 * self.best_at + 5000, 10**6)
         milestone = iteration & (iteration - 1) == 0
         if milestone or iteration % 10 == 0:
             self.value = objective.value(x, objective.scores(x))
