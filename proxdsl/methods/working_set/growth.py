@@ -18,7 +18,8 @@ class Growth:
     def __init__(self, problem: Restricted) -> None:
         self.problem, columns = problem, problem.columns
         self.width, self.height = len(problem.x), columns.height
-        self.per_column = 4 * columns.source.nnz / self.width + 1 if columns.sparse else self.height
+        stored = getattr(columns.source, "nnz", None)
+        self.per_column = self.height if stored is None else 4 * stored / self.width + 1
         self.round_work = self.width * self.per_column + PYTHON_PER_ROUND
         self.per_block = self.width / problem.penalty.blocks.count
 
