@@ -116,7 +116,9 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
     reached = _reached(function, {})
     for callee in reached.keys() - _registered - {function}:
         options = {**OPTIONS, "_nrt": callee in _ALLOCATING, "forceinline": callee in _INLINED}
-        overload(callee, jit_options=options, strict=False)(_always(_LOOP_FORMS.get(callee, callee)))
+        overload(callee, jit_options=options, strict=False)(
+            _always(_LOOP_FORMS.get(callee, callee))
+        )
         _registered.add(callee)
     files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})
     versions = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode()
@@ -132,7 +134,9 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
             draft.replace(stamp)
         body = _LOOP_FORMS.get(function, function)
         code = body.__code__.replace(co_filename=str(stamp))
-        compiled = numba.njit(cache=cached, nogil=True, **OPTIONS)(FunctionType(code, body.__globals__))
+        compiled = numba.njit(cache=cached, nogil=True, **OPTIONS)(
+            FunctionType(code, body.__globals__)
+        )
         compiled.compile(tuple(map(numba.typeof, arguments)))
         return compiled
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from proxdsl.arrays import Array, dense, is_finite
 from proxdsl.atoms.square import Square
-from proxdsl.emit import emit
+from proxdsl.emit import emit, replayed
 from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.explain import explain
 from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.gradient import from_source
 from proxdsl.model import Outline, Term, bind, check_matrices, outline_of
+from proxdsl.model.binder import has_finite_entries
 from proxdsl.model.data import read_numbers
 from proxdsl.result import Check, Result
-from proxdsl.split import Plan, Split, split
+from proxdsl.split import Plan, Split, Task, split
 
 Data = Mapping[str, Any]
 
@@ -99,7 +100,7 @@ class Problem:
         """The variables, g and h, the prox rule, the method, and why faster ones declined."""
         plan = self._plan()
         with np.errstate(all="ignore"):
-            return explain(plan, choose(plan.objective, "auto"))
+            return explain(plan, choose(plan.task.objective, "auto"))
 
     def emit(self) -> str:
         """The source of a standalone module whose `solve(data, tol=1e-6)` solves this model."""
@@ -116,10 +117,12 @@ class Problem:
             value, violation = plan.model.value(point), plan.model.violation(point)
             # The best dual point is the optimum's, wherever the candidate lies.
             try:
-                best = deque(choose(plan.objective, "auto").iterate(None, 1e-10), maxlen=1)[0]
+                best = deque(choose(plan.task.objective, "auto").iterate(None, 1e-10), maxlen=1)[0]
             except FloatingPointError:
                 return Check(value, violation, None)
-            return Check(value, violation, best.gap_of(plan.model.sense * value - plan.constant))
+            return Check(
+                value, violation, best.gap_of(plan.model.sense * value - plan.task.constant)
+            )
 
     def _plan(self) -> Plan:
         with np.errstate(all="ignore"):
@@ -146,26 +149,32 @@ def prox(
         nearness = Term(Square(), 0.5 / step, parts, -np.ravel(v), outline.program.span)
         plan = split(model._replace(terms=[nearness, *model.terms]))
         # The objective is flat at its minimum, so u is only as exact as the root of the gap.
-        return _run(outline, given, plan, Options(tol=1e-13), began)[variable.name]
+        return _run(outline, given, plan.task, Options(tol=1e-13), began)[variable.name]
 
 
 def _solve(outline: Outline, data: Data, options: Options, began: float) -> Result:
     options.check()
     with np.errstate(all="ignore"):  # every outcome is checked, so warnings would only be noise
-        return _run(outline, data, split(bind(outline, data)), options, began)
+        if options.start is not None:
+            plan = split(bind(outline, data))
+            start = plan.pack(_read_point(plan, _by_name(options.start)))
+            return _run(outline, data, plan.task, options, began, start)
+        task = replayed(outline, data) or split(bind(outline, data)).task
+        return _run(outline, data, task, options, began)
 
 
-def _run(outline: Outline, data: Data, plan: Plan, options: Options, began: float) -> Result:
-    method, iterate, _ = choose(plan.objective, options.method)
-    if not method.notices_bad_data:
-        check_matrices(outline, data, plan.model)
-    if options.method in ("fista", "ista") and plan.slots:
-        iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
-    start = None if options.start is None else plan.pack(_read_point(plan, _by_name(options.start)))
+def _run(
+    outline: Outline, data: Data, task: Task, options: Options, began: float, start: Array = None
+) -> Result:
+    method, iterate, _ = choose(task.objective, options.method)
     try:
-        return drive(plan, method.name, iterate(start, options.tol), options, began)
+        if not (method.notices_bad_data or has_finite_entries(task.objective.operator)):
+            raise FloatingPointError("the data are so large that their sums overflow")
+        if options.method in ("fista", "ista") and task.slots:
+            iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
+        return drive(task, method.name, iterate(start, options.tol), options, began)
     except FloatingPointError as error:
-        check_matrices(outline, data, plan.model)
+        check_matrices(outline, data, bind(outline, data))
         span = outline.program.objective.span
         raise ModelError(str(error), span, "Rescale the data, or pass a `start`.") from None
 
@@ -191,7 +200,7 @@ def _by_name(point: Any) -> Data:
 
 def _read_point(plan: Plan, given: Data, whole: bool = False) -> dict[str, Array]:
     """Values for the variables, as flat arrays. Unless `whole`, some may be left out."""
-    shapes = {slot.name: slot.shape for slot in plan.slots}
+    shapes = {slot.name: slot.shape for slot in plan.task.slots}
     point = {}
     for name in given:
         if name not in shapes:

@@ -67,7 +67,7 @@ def atoms_of(text):
 
 def atoms_of_constraint(text):
     model = bind(outline_of(f"0 s.t. {text}"), {}, variable_in(f"0 s.t. {text}")[1])
-    penalty, size = split(model).objective.penalty, model.variables[0].size
+    penalty, size = split(model).task.objective.penalty, model.variables[0].size
     while not isinstance(penalty, Weighted):
         penalty = penalty.inner
     return [(term.atom, size) for term in model.every_term()] + [(penalty.atom, size)]
@@ -460,7 +460,7 @@ def test_the_reference_is_current():
 def example_atom(tmp_path, monkeypatch):
     """The manual's code blocks, with the first installed as a module of `proxdsl.atoms`."""
     page = (ROOT / "docs" / "adding-an-atom.md").read_text("utf-8")
-    module, *others = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    module, *others = re.findall(r"```(?:python|text)\n(.*?)```", page, re.DOTALL)
     (tmp_path / "pseudo_huber.py").write_text(module, "utf-8")
     monkeypatch.setattr(proxdsl.atoms, "__path__", [*proxdsl.atoms.__path__, str(tmp_path)])
     importlib.import_module("proxdsl.atoms.pseudo_huber")

@@ -143,7 +143,7 @@ def test_known_proxes(v, terms, answer):
 @pytest.mark.parametrize(
     ("terms", "named"),
     [
-        ("0 s.t. norm2(w) <= 1, w <= 0.8", r"norm2\(w\) <= 1"),
+        ("0 s.t. norm1(w) <= 1, w <= 0.8", r"norm1\(w\) <= 1"),
         ("2*tv(w) + 3*abs(w[0])", r"2\*tv\(w\)"),
         ("group_norm(w, [[0, 1], [1, 2]], 1)", "group_norm"),
         ("tv(w) + norm1([1, 2, 3]*w)", r"tv\(w\)"),
@@ -161,3 +161,23 @@ def test_proxes_that_do_not_compose_are_refused(terms, named):
 
 def test_a_kink_that_is_scaled_away_leaves_its_constant():
     assert proxdsl.solve("sumsq(w - [1, 2, 3]) + norm1(c*w - 1)", c=0.0).value == 3.0
+
+
+@pytest.mark.parametrize("method", ["auto", "fista"])
+@pytest.mark.parametrize("scale", [1e-8, 1.0, 1e8])
+def test_a_euclidean_ball_joins_any_convex_prox(scale, method):
+    random = np.random.default_rng(0)
+    X, y, c = random.normal(size=(9, 14)), 3 * random.normal(size=9), random.uniform(size=14) / 4
+    w = cp.Variable(14)
+    objective = cp.sum_squares(X @ w - y) + cp.norm1(w) + cp.tv(w)
+    problem = cp.Problem(cp.Minimize(objective), [cp.norm(w - c) <= 0.7, w <= 0.2])
+    text = "sumsq(X@w - y) + s*norm1(w) + s*tv(w) s.t. norm2(w - c) <= 0.7*s, w <= 0.2*s"
+    result = proxdsl.solve(text, X=X, y=scale * y, c=scale * c, s=scale, method=method)
+    assert result.gap <= 1e-6
+    assert result.value == pytest.approx(problem.solve(cp.CLARABEL) * scale**2, rel=1e-6)
+    assert np.linalg.norm(result["w"] / scale - c) <= 0.7 + 1e-12
+
+
+def test_a_ball_that_misses_the_bounds_is_infeasible():
+    with pytest.raises(proxdsl.Infeasible, match="norm2"):
+        proxdsl.solve("sumsq(w) over w[2] s.t. norm2(w) <= 1, w >= 0.8")

@@ -93,9 +93,6 @@ MODELS = {
     ],
     "-log_det(diag(w) - 9*S) + sum(w) over w[6]": [-cp.log_det(cp.diag(w) - 9 * S) + cp.sum(w)],
 }
-# With no smooth term there is no dual point to adjust.
-MAY_LACK_A_GAP = {"-sum(entr(w)) - q@w s.t. sum(w) == 1", "-q@sqrt(w) s.t. sum(w) == 1"}
-
 both_methods = pytest.mark.parametrize("method", ["auto", "fista"])
 
 
@@ -115,7 +112,7 @@ def emitted_solve(problem):
 def test_matches_cvxpy(text, method):
     result = proxdsl.solve(text, DATA, method=method)
     assert result.status == "optimal"
-    assert text in MAY_LACK_A_GAP or result.gap <= 1e-6
+    assert result.gap <= 1e-6
     assert result.value == pytest.approx(best(text), rel=1e-6)
 
 

@@ -27,7 +27,10 @@ def norm_order(p: Any) -> float | str:
 
 @function("norm", "pnorm", kind="norm")
 def norm(x: Expression, p: Any = 2, *, axis: int | None = None) -> Expression:
-    """The p-norm, for p ≥ 1, `inf`, "fro" or "nuc". Also `||x||_p`. A matrix needs `axis`."""
+    """The p-norm, for p ≥ 1, 0 (`norm0`), `inf`, "fro" or "nuc".
+
+    Also `||x||_p`. A matrix needs `axis`.
+    """
     order = assume(norm_order, p)
     if order in ("fro", "nuc") and axis is None:
         return norm_fro(x) if order == "fro" else nuclear(x)

@@ -2,7 +2,7 @@
 
 from proxdsl.calculus.changes import Ridged, Scaled, Shifted
 from proxdsl.calculus.function import Function
-from proxdsl.calculus.level import Ball, Level
+from proxdsl.calculus.level import Ball, InSphere, Level
 from proxdsl.calculus.linear import AffineSet, InSlab, Simplex
 from proxdsl.calculus.moreau import DualBall
 from proxdsl.calculus.objective import Objective
@@ -17,6 +17,7 @@ __all__ = [
     "DualBall",
     "Function",
     "InSlab",
+    "InSphere",
     "Level",
     "Objective",
     "Pieces",

@@ -105,3 +105,36 @@ class Ball(Level):
 
     def conjugate(self, v: Array) -> float:
         return self.bound * self.inner.gauge(v)
+
+
+class InSphere(Changed):
+    """A convex function on ‖x - centre‖ <= radius. The bound's multiplier is a ridge."""
+
+    def __init__(self, inner: Function, centre: Array, radius: Array) -> None:
+        super().__init__(inner)
+        self.centre, self.radius = centre, radius
+        self.separable = self.kinked = self.has_conjugate = self.asymptotic = False
+
+    def value(self, x: Array) -> float:
+        return self.inner.value(x)
+
+    def prox(self, v: Array, step: Array) -> Array:
+        step = np.maximum(step, 1e-100 * relative_steps(step))  # so that the ridge can't overflow
+        largest = np.max(step)
+
+        def landing(pull: float) -> Array:
+            return Ridged(self.inner, pull / largest, self.centre).prox(v, step)
+
+        def excess(pull: float) -> float:
+            return np.linalg.norm(landing(pull) - self.centre) - self.radius
+
+        first = excess(0.0)
+        return landing(
+            find_multiplier(excess, ratio(first, self.radius), first) if first > 0 else 0.0
+        )
+
+    def flat(self, v: Array) -> Array:
+        return 0.0
+
+    def diameter(self) -> Array:
+        return np.minimum(self.inner.diameter(), 2 * self.radius)

@@ -2,5 +2,6 @@
 
 from proxdsl.emit.loop import proximal_gradient
 from proxdsl.emit.module import emit, load
+from proxdsl.emit.replay import replayed
 
-__all__ = ["emit", "load", "proximal_gradient"]
+__all__ = ["emit", "load", "proximal_gradient", "replayed"]

@@ -103,7 +103,9 @@ class Referee:
             self.next_effort = 1.5 * iteration if thorough else self.next_effort
             settled = self.resting > 30 or decrease <= (1e-5 * tol) ** 2 * abs(self.value)
             if state.status == "running" and settled and thorough:
-                state = self.without_proof(state)
+                state = self.without_proof(
+                    state, math.sqrt(max(decrease, EPSILON**2 * size) * size)
+                )
         if state.status == "running" and (stuck or (milestone and iteration >= 32)):
             if is_unbounded(objective, x, self.earlier):
                 state.status = "unbounded"
@@ -112,12 +114,21 @@ class Referee:
             self.earlier = x
         return state
 
-    def without_proof(self, state: State) -> State:
-        """The steps have stopped moving x. That must do where no dual point could be built."""
+    def without_proof(self, state: State, residual: float) -> State:
+        """The steps have stopped moving x. That must do where no dual point could be built.
+
+        `residual` is what the gradient that is left could gain over a move as long as x. Unlike
+        the move, it is not small just because the step is.
+        """
         loss, penalty = self.objective.loss, self.objective.penalty
         if not math.isfinite(state.value or 0.0):
             return state
         if not (loss.convex and penalty.convex):
             return State(state.x, "stationary", state.value)
         provable = loss.has_conjugate and penalty.has_conjugate and self.objective.linear is None
-        return state if provable else State(state.x, "optimal", state.value)
+        value = state.value or 0.0
+        # Where the optimum is 0, the yardstick is how much the loss changes on the scale of x.
+        here, halfway = (loss.value(self.objective.scores(t * state.x)) for t in (1.0, 0.5))
+        swing = abs(halfway - here) if math.isfinite(halfway) else 0.0
+        is_small = residual <= self.tol * abs(value) + 1e-12 * swing
+        return State(state.x, "optimal", value) if is_small and not provable else state

@@ -55,12 +55,12 @@ TEMPLATE_NAMES = {"MODEL", "build", "solve", "require"}
 
 def emit(outline: Outline, data: Mapping[str, Any]) -> str:
     with recording() as tape:
-        plan = split(bind(outline, data))
-    objective = plan.objective
-    program = Program(tape, data, [objective, plan.slots])
+        task = split(bind(outline, data)).task
+    objective = task.objective
+    program = Program(tape, data, [objective, task.slots])
     roots = frozenset({*program.definitions, (loop.__name__, loop.proximal_gradient.__name__)})
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))
-    results = {name: getattr(objective, name) for name in PARTS} | {"slots": plan.slots}
+    results = {name: getattr(objective, name) for name in PARTS} | {"slots": task.slots}
     reserved = {*library.names, *library.imports.replace(",", "").split(), *TEMPLATE_NAMES}
     printer = Printer(program, results, reserved)
     printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1])

@@ -43,7 +43,9 @@ def find_support(q: Small, w: Array, members: Array) -> tuple[int, float]:
     return count, work if count <= LARGEST_SUPPORT else math.inf
 
 
-def newton_step(q: Small, space: Workspace, members: Array, factor: Array, w: Array, state: Array) -> bool:
+def newton_step(
+    q: Small, space: Workspace, members: Array, factor: Array, w: Array, state: Array
+) -> bool:
     """Take the step if it helps. Without groups, it ends at the least point of a face."""
     size = len(members)
     pull, step, trial = space.vectors[1], space.vectors[2], space.vectors[3]

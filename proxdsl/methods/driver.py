@@ -12,7 +12,7 @@ import numpy as np
 from proxdsl.certify import State, certify
 from proxdsl.errors import ModelError, NotConverged, Unbounded
 from proxdsl.result import Record, Result
-from proxdsl.split import Plan
+from proxdsl.split import Task
 
 NUMBER = (float, int, np.floating, np.integer)
 
@@ -45,25 +45,25 @@ class Options(NamedTuple):
 
 
 def drive(
-    plan: Plan, method: str, states: Iterator[State], options: Options, began: float
+    task: Task, method: str, states: Iterator[State], options: Options, began: float
 ) -> Result:
     history: list[Record] = []
-    objective = plan.objective
+    objective = task.objective
 
     def result(state: State, status: str) -> Result:
         value = state.value
         if value is None:
             value = objective.value(state.x, objective.scores(state.x))
-        variables = {slot.name: slot.unpack(state.x) for slot in plan.slots}
+        variables = {slot.name: slot.unpack(state.x) for slot in task.slots}
         seconds = perf_counter() - began
         return Result(
-            variables, plan.value(value), status, state.gap, method, iteration, seconds, history
+            variables, task.value(value), status, state.gap, method, iteration, seconds, history
         )
 
     for iteration, state in enumerate(states, start=1):
         status, seconds = state.status, perf_counter() - began
         if state.value is not None:
-            history.append(Record(iteration, seconds, plan.value(state.value), state.gap))
+            history.append(Record(iteration, seconds, task.value(state.value), state.gap))
             if options.verbose:
                 report(method, history, final=status != "running")
         answer = options.callback is not None and options.callback(result(state, status))

@@ -17,7 +17,9 @@ from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.outline import Outline
 from proxdsl.model.shapes import Inference
 from proxdsl.model.terms import Model, Term
+from proxdsl.operators import Operator
 from proxdsl.operators.algebra import column_sums, times
+from proxdsl.operators.entrywise import Entrywise
 from proxdsl.syntax import Negate, Node, Product, Sum, children
 from proxdsl.tape import assume, derive
 
@@ -25,7 +27,7 @@ from proxdsl.tape import assume, derive
 def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) -> Model:
     """Infer shapes, check convexity and sort the model into terms.
 
-    A `shape` is that of the one variable. Large matrices are not read: see `check_matrices`.
+    A `shape` is that of the one variable. Smooth terms' matrices are left to `check_matrices`.
     """
     check_labels_agree(data, outline.first_use)
     evaluator, names = Evaluator(outline, data), outline.variables(data)
@@ -41,7 +43,7 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
             raise evaluator.located(error, node) from None
     for constraint in outline.program.constraints:
         constraints.add(constraint)
-    return Model(
+    model = Model(
         [evaluator.variables[name] for name in names],
         objective.terms,
         objective.linear,
@@ -52,6 +54,12 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
         sense,
         constraints.comparisons,
     )
+    for item in model.items():
+        if not (isinstance(item, Term) and hasattr(item.atom, "gradient")):
+            mixing = (part for part in item.parts.values() if not isinstance(part, Entrywise))
+            if not all(assume(has_finite_entries, operator) for operator in mixing):
+                check_matrices(outline, data, model)
+    return model
 
 
 class Summands:
@@ -115,10 +123,14 @@ def wrong_bend(span: Span, sense: float, negative: str | None) -> ModelError:
     )
 
 
+def has_finite_entries(operator: Operator) -> bool:
+    return is_finite(operator.apply(np.ones(operator.width)))
+
+
 def check_matrices(outline: Outline, data: Mapping[str, Any], model: Model) -> None:
     """Refuse NaN or infinity in the matrices: one pass over each, which a method may spare."""
     for term in model.items():
-        if not all(is_finite(a.apply(np.ones(a.width))) for a in term.parts.values()):
+        if not all(map(has_finite_entries, term.parts.values())):
             error = Evaluator(outline, data).bad_data(outline.program.objective)
             for constraint in outline.program.constraints:
                 error = error or Evaluator(outline, data).bad_data(constraint)

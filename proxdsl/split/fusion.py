@@ -5,13 +5,17 @@ Proxes don't compose in general. Whatever no rule here covers is refused.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import operator as op
+from typing import Any, NamedTuple
 
-from proxdsl.arrays import Array
-from proxdsl.calculus import Chain, Function, Shifted, Weighted
-from proxdsl.errors import Span
+import numpy as np
+
+from proxdsl.arrays import Array, filled, is_positive
+from proxdsl.calculus import Ball, Chain, Function, InSphere, Shifted, Weighted
+from proxdsl.errors import Infeasible, ModelError, Span
 from proxdsl.split.plan import refusal
 from proxdsl.split.separable import Separable
+from proxdsl.tape import assume, derive
 
 
 class Coupled(NamedTuple):
@@ -30,6 +34,39 @@ class Coupled(NamedTuple):
 
 def fuse(separable: Separable, coupled: list[Coupled]) -> tuple[Function, str]:
     """The sum of the terms, and its rule in words."""
+    try:
+        return in_turn(separable, coupled)
+    except ModelError:
+        ball = next((item for item in coupled if item.spherical and is_ball(item.function)), None)
+        if ball is None:
+            raise
+        return within_ball(separable, [item for item in coupled if item is not ball], ball)
+
+
+def is_ball(function: Function) -> bool:
+    inner = function.inner if isinstance(function, Ball) else None
+    return isinstance(inner, Weighted) and assume(is_positive, inner.weight)
+
+
+def within_ball(separable: Separable, others: list[Coupled], ball: Coupled) -> tuple[Function, str]:
+    """Any convex function with a prox, on a Euclidean ball."""
+    function, rule = fuse(separable, others) if others else (separable.function(), separable.rule())
+    if not function.convex:
+        raise no_rule(ball, separable, others)
+    sphere: Any = ball.function
+    radius = derive(op.truediv, sphere.bound, sphere.inner.weight)
+    centre = 0.0 if ball.centre is None else ball.centre
+    if not assume(can_come_within, function, derive(filled, centre, separable.size), radius):
+        raise Infeasible(f"no point satisfies `{ball.span}` and the other constraints")
+    return InSphere(function, centre, radius), f"{rule}, at the multiplier of `{ball.span}`"
+
+
+def can_come_within(function: Function, centre: Array, radius: Array) -> bool:
+    return bool(np.linalg.norm(function.prox(centre, 1e-300) - centre) <= radius * (1 + 1e-14))
+
+
+def in_turn(separable: Separable, coupled: list[Coupled]) -> tuple[Function, str]:
+    """The sum, where its prox is that of one term after that of another."""
     first, *others = sorted(coupled, key=lambda item: (item.spherical, not item.homogeneous))
     shifted = first.function if first.centre is None else Shifted(first.function, first.centre)
     if separable.is_empty and not others:

@@ -32,11 +32,22 @@ class Slot:
         return (entries + 0.0).reshape(self.shape)  # a copy, without negative zeros
 
 
+class Task(NamedTuple):
+    """All that a solve needs."""
+
+    objective: Objective  # the model's, less `constant`, and times `sense`
+    constant: Array
+    sense: float  # -1 to maximise
+    slots: list[Slot]
+
+    def value(self, objective_value: float) -> float:
+        """The objective as written."""
+        return float(self.sense * (objective_value + self.constant)) + 0.0
+
+
 class Plan(NamedTuple):
     model: Model
-    objective: Objective  # the model's, less `constant`, and negated if that is maximised
-    constant: Array
-    slots: list[Slot]
+    task: Task
     packing: list[Operator | None]  # for each variable, its change of coordinates
     smooth: list[Span]
     prox: list[Span]
@@ -49,19 +60,15 @@ class Plan(NamedTuple):
 
     def pack(self, point: dict[str, Array]) -> Array:
         """x from flat values of the variables. Those left out are zero."""
-        x = np.zeros(self.objective.operator.width)
+        x = np.zeros(self.task.objective.operator.width)
         for variable, slot, change in zip(
-            self.model.variables, self.slots, self.packing, strict=True
+            self.model.variables, self.task.slots, self.packing, strict=True
         ):
             if slot.name in point:
                 entries = variable.pack(point[slot.name])
                 entries = entries if change is None else change.apply(entries)
                 x[slot.start : slot.start + variable.size] = entries
         return x
-
-    def value(self, objective_value: float) -> float:
-        """The objective as written."""
-        return float(self.model.sense * (objective_value + self.constant)) + 0.0
 
 
 def refusal(span: Span, reason: str) -> ModelError:

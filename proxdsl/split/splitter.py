@@ -17,7 +17,7 @@ from proxdsl.model import Bounds, Model, Term
 from proxdsl.operators import Joined, Operator, Select, Stacked, Stretch
 from proxdsl.operators.algebra import compose, factors_of, split_scale
 from proxdsl.split.penalty import Penalty
-from proxdsl.split.plan import Plan, Slot, refusal
+from proxdsl.split.plan import Plan, Slot, Task, refusal
 from proxdsl.split.rewrites import rewrite
 from proxdsl.split.substitution import substitute
 from proxdsl.tape import assume, derive
@@ -101,7 +101,9 @@ def plan_of(model: Model, written: Model) -> Plan:
         if penalty.rule
     ]
     packing = [changes[v].forward if v in changes else None for v in variables]
-    return Plan(written, objective, constant, slots, packing, smooth_spans, prox, rules)
+    return Plan(
+        written, Task(objective, constant, model.sense, slots), packing, smooth_spans, prox, rules
+    )
 
 
 def is_barrier(term: Term) -> bool:

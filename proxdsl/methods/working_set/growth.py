@@ -31,7 +31,7 @@ class Growth:
         else:
             round_cost = self.round_work / self.per_column + 30 * used  # in columns read
             wanted = round_cost / (32 if columns.row_major else 16)
-            wanted = max(wanted, 1000) if columns.sparse else min(wanted, 2 * self.height)
+            wanted = max(wanted, 1000) if columns.sparse else min(wanted, self.height + 100)
         return int(max(2, max(wanted, 0.6 * used) / self.per_block))
 
     def grow(self, urgency: Array, inside: Array, may_drop: bool) -> bool:
@@ -64,4 +64,4 @@ class Growth:
             if len(kept) > 1.3 * np.count_nonzero(kept) > 0:
                 problem.keep(kept)
         problem.add(chosen)
-        return violators <= min(wanted, 0.1 * count) and problem.level == 1
+        return bool(violators <= min(wanted, 0.1 * count)) and problem.level == 1

@@ -119,7 +119,8 @@ class Restricted:
         slopes = self.slopes(u) if gradient is None or shift is not None else gradient[index]
         table = self.penalty.table(index, w, slopes, unit, self.level)
         edges, lengths = self.penalty.blocks.layout(self.blocks)
-        small = Small(*self.hessian.fields(weights), table, edges, lengths * (self.level / unit))
+        rest = table, edges, lengths * (self.level / unit)
+        small = Small(*self.hessian.fields(weights) + rest)
         opening, after = self.run_kernel(small, w, goal._replace(scale=goal.scale / unit))
         x[index] = w
         if self.ones is not None:

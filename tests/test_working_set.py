@@ -1,0 +1,134 @@
+"""The working-set method at sizes that reach each form of its Hessian, and its exactness."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from generated import SEPARABLE, generate
+from scipy import sparse
+
+import proxdsl
+from proxdsl.kernels import quadratic
+from proxdsl.methods.working_set.hessian import Hessian
+
+LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
+GROUP_LASSO = "0.5*sumsq(X@w + b - y) + lam*group_norm(w, 5) over w, b"
+
+
+def regression(n, p, fraction, layout="C"):
+    random = np.random.default_rng([n, p])
+    X = random.normal(size=(n, p)) + 0.5 * random.normal(size=(n, 1)) + 0.3
+    if layout in ("csc", "csr"):
+        X = sparse.csr_array(X * (random.uniform(size=(n, p)) < 0.02)).asformat(layout)
+    else:
+        X = np.asarray(X, order=layout)
+    y = X @ (random.normal(size=p) * (np.arange(p) < 30)) + random.normal(size=n) + 2
+    return {"X": X, "y": y, "lam": fraction * np.abs(X.T @ (y - y.mean())).max()}
+
+
+@pytest.fixture
+def forms(monkeypatch):
+    """The forms in which the kernel got the Hessian."""
+    seen, fields = set(), Hessian.fields
+
+    def spy(self, weights):
+        found = fields(self, weights)
+        seen.add(found[0])
+        return found
+
+    monkeypatch.setattr(Hessian, "fields", spy)
+    return seen
+
+
+@pytest.mark.parametrize("text", [LASSO, GROUP_LASSO], ids=["lasso", "groups"])
+@pytest.mark.parametrize(
+    ("shape", "layout", "form"),
+    [
+        ((60, 2000), "C", quadratic.DENSE),
+        ((400, 4000), "C", quadratic.COARSE),
+        ((400, 4000), "F", quadratic.COARSE),
+        ((3000, 100), "C", quadratic.GRAM),
+        ((4000, 500), "C", quadratic.GRAM),
+        ((4000, 500), "F", quadratic.GRAM),
+        ((600, 5000), "csc", quadratic.SPARSE),
+        ((3000, 400), "csr", quadratic.SPARSE),
+    ],
+)
+def test_each_form_meets_the_optimality_conditions(text, shape, layout, form, forms):
+    data = regression(*shape, 0.01, layout)
+    result = proxdsl.solve(text, data)
+    assert (result.method, result.status) == ("working_set", "optimal")
+    assert form in forms
+    size = 1 if text == LASSO else 5
+    residual = data["y"] - data["X"] @ result["w"] - result["b"]
+    pull = (data["X"].T @ residual / data["lam"] / size**0.5).reshape(-1, size)
+    blocks = result["w"].reshape(-1, size)
+    lengths = np.linalg.norm(blocks, axis=1, keepdims=True)
+    used = lengths[:, 0] > 0
+    assert abs(residual.mean()) <= 1e-10
+    assert np.linalg.norm(pull[~used], axis=1).max(initial=0) <= 1 + 1e-6
+    np.testing.assert_allclose(pull[used], blocks[used] / lengths[used], atol=1e-5)
+
+
+@pytest.mark.parametrize("penalty", SEPARABLE)
+@pytest.mark.parametrize("loss", ["weighted", "logistic", "huber"])
+def test_sets_that_grow_and_shrink_agree_with_the_plain_loop(loss, penalty):
+    model = generate(loss, penalty, seed=2, design="plain", shape=(120, 900))
+    tuned, plain = (proxdsl.solve(model.text, model.data, method=m) for m in ("auto", "fista"))
+    assert tuned.value == pytest.approx(plain.value, rel=1e-6)
+
+
+def test_a_lasso_ends_with_an_exact_step():
+    data = regression(80, 300, 0.05)
+    result = proxdsl.solve(LASSO, data)
+    used = np.flatnonzero(result["w"])
+    columns = data["X"][:, used] - data["X"][:, used].mean(axis=0)
+    pull = columns.T @ data["y"] - data["lam"] * np.sign(result["w"][used])
+    np.testing.assert_allclose(result["w"][used], np.linalg.solve(columns.T @ columns, pull), 1e-9)
+
+
+@pytest.mark.parametrize("shape", [(400, 4000), (4000, 500)])
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_units_beyond_float32_change_nothing(unit, shape):
+    data = regression(*shape, 0.02)
+    scaled = {**data, "X": data["X"] * unit, "lam": data["lam"] * unit}
+    expected = proxdsl.solve(LASSO, data)["w"]
+    np.testing.assert_allclose(proxdsl.solve(LASSO, scaled)["w"] * unit, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(400, 4000), (3000, 100)])
+def test_a_large_shift_goes_into_the_intercept(shape):
+    data = regression(*shape, 0.02)
+    shifted = {**data, "X": data["X"] + 1e6, "y": data["y"] + 1e6}
+    expected = proxdsl.solve(LASSO, data)["w"]
+    np.testing.assert_allclose(proxdsl.solve(LASSO, shifted)["w"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("text", [LASSO, GROUP_LASSO], ids=["lasso", "groups"])
+def test_a_warm_start_is_used_and_left_unchanged(text):
+    data = regression(100, 3000, 0.02)
+    cold = proxdsl.solve(text, data)
+    before = cold["w"].copy()
+    warm = proxdsl.solve(text, data, start=cold)
+    assert warm.iterations <= 2 < cold.iterations
+    assert warm.value == pytest.approx(cold.value, rel=1e-9)
+    np.testing.assert_array_equal(cold["w"], before)
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_a_wide_matrix_is_never_copied(layout):
+    data = regression(500, 20000, 0.1, layout)
+    proxdsl.solve(LASSO, data)  # so that loading the kernels is not counted
+    tracemalloc.start()
+    proxdsl.solve(LASSO, data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < data["X"].nbytes / 4
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_the_first_pass_finds_a_bad_entry(bad):
+    data = regression(60, 2000, 0.1)
+    data["X"][7, 1234] = bad
+    with pytest.raises(proxdsl.ModelError, match=r"`X` holds .* at \[7, 1234\]"):
+        proxdsl.solve(LASSO, data)
