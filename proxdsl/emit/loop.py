@@ -6,6 +6,8 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from proxdsl.arrays import EPSILON, Array
 from proxdsl.calculus import Function, Objective
 from proxdsl.certify import State, certify, is_unbounded
@@ -51,8 +53,10 @@ def proximal_gradient(
         if push and not math.isfinite(loss.value(y_scores)):
             y, y_scores, momentum = x, x_scores, 1.0
         if iteration >= 16 and iteration & (iteration - 1) == 0 and not loss.quadratic:
-            metric = Metric(objective, x_scores)
-        step = min(step * (2.0 if 8 * bend < squared_length and not push else 1.05), 1e100)
+            before, metric = metric.diagonal, Metric(objective, x_scores)
+            step *= math.exp(np.log(metric.diagonal / before).mean())  # the same, on average
+        too_short = squared_length == 0 or (8 * bend < squared_length and not push)
+        step = min(step * (2.0 if too_short else 1.05), 1e100)
 
 
 def bregman(loss: Function, scores: Array, u: Array, drift: Array) -> float:
