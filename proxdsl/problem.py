@@ -16,6 +16,7 @@ from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.explain import explain
 from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.gradient import from_source
+from proxdsl.methods.method import helpful_start
 from proxdsl.model import Outline, Term, bind, check_matrices, outline_of
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.model.data import read_numbers
@@ -158,7 +159,9 @@ def _solve(outline: Outline, data: Data, options: Options, began: float) -> Resu
         if options.start is not None:
             plan = split(bind(outline, data))
             start = plan.pack(_read_point(plan, _by_name(options.start)))
-            return _run(outline, data, plan.task, options, began, start)
+            return _run(
+                outline, data, plan.task, options, began, helpful_start(plan.task.objective, start)
+            )
         task = replayed(outline, data) or split(bind(outline, data)).task
         return _run(outline, data, task, options, began)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, Shape, dense, is_sparse, ratio, sign_of
+from proxdsl.arrays import Array, Shape, dense, is_array, is_sparse, sign_of
 from proxdsl.atoms.registry import function
-from proxdsl.atoms.square import square, sumsq
+from proxdsl.atoms.square import Square, square, sumsq
 from proxdsl.errors import ModelError
 from proxdsl.expression import (
     Expression,
@@ -22,56 +22,15 @@ from proxdsl.expression import (
 )
 from proxdsl.operators import Diagonal, Identity, Matrix, Operator
 from proxdsl.operators.algebra import compose, factors_of, split_scale, times
+from proxdsl.operators.square_root import SquareRoot
 from proxdsl.tape import assume, derive
 
 
-def square_root(matrix: Any) -> Array:
-    """R with R.T @ R equal to the symmetric part of a positive semidefinite matrix."""
-    matrix = (matrix + matrix.T) / 2
-    lengths = np.sqrt(np.maximum(matrix.diagonal(), 0.0))
-    if is_sparse(matrix) and matrix.shape[0] > 1000:
-        return sparse_square_root(matrix, lengths)
-    matrix = dense(matrix)
-    if matrix[lengths == 0].any():
-        raise indefinite()
-    # With a unit diagonal, the tests below don't depend on the variables' units.
-    unit = matrix * np.outer(ratio(1.0, lengths), ratio(1.0, lengths))
-    try:
-        root = np.linalg.cholesky(unit).T
-        if root.diagonal().min() > 1e-5:
-            return root * lengths
-    except np.linalg.LinAlgError:
-        pass
-    values, vectors = np.linalg.eigh(unit)
-    if values[0] < -1e-10 * values[-1]:
-        raise indefinite()
-    values[values < 4 * len(values) * EPSILON * values[-1]] = 0.0
-    return np.sqrt(values)[:, None] * vectors.T * lengths
+class FactoredSquare(Square):
+    """x², where x comes from a computed factor that is off by `doubt` on a unit diagonal."""
 
-
-def sparse_square_root(matrix: Any, lengths: Array) -> Array:
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
-
-    if abs(matrix.tocsr()[np.flatnonzero(lengths == 0)]).sum():
-        raise indefinite()
-    scaling = sparse.diags_array(ratio(1.0, lengths))
-    # Elimination without pivoting is Cholesky's; the shift lets it pass a singular matrix.
-    unit = scaling @ matrix @ scaling + 1e-14 * sparse.eye_array(len(lengths))
-    options = {"SymmetricMode": True, "Equil": False}
-    factors = splu(unit.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
-    pivots = factors.U.diagonal()
-    if pivots.min() <= 0 or (factors.perm_r != factors.perm_c).any():
-        raise indefinite()
-    root = sparse.csc_array(sparse.diags_array(np.sqrt(pivots)) @ factors.L.T)
-    return (root[:, factors.perm_c] @ sparse.diags_array(lengths)).tocsc()
-
-
-def indefinite() -> ValueError:
-    return ValueError(
-        "the matrix of this quadratic form is indefinite, so it is neither convex nor concave. "
-        "If rounding made it so, clip its eigenvalues at zero or add a small multiple of `eye`."
-    )
+    def __init__(self, doubt: Array) -> None:
+        self.doubt = doubt
 
 
 def diagonal_sign(matrix: Any) -> int:
@@ -97,7 +56,9 @@ def quad_form(x: Expression, P: Expression) -> Expression:
     matrix = require_finite(P.offset if is_sparse(P.offset) else derive(dense, P.offset))
     if assume(diagonal_sign, matrix) < 0:
         return negated(quad_form(x, constant(derive(op.neg, matrix))))
-    return sumsq(matmul(constant(derive(square_root, matrix)), x))
+    root = derive(SquareRoot, matrix)
+    image = matmul(constant(derive(getattr, root, "factor")), x)
+    return summed(image.through(FactoredSquare(derive(getattr, root, "doubt"))))
 
 
 def common_origin(left: Expression, right: Expression) -> tuple[Expression, Operator, Operator]:
@@ -138,7 +99,26 @@ def inner_square(left: Expression, right: Expression) -> Expression:
     if isinstance(first, Diagonal) and isinstance(second, Diagonal):
         return summed(elementwise_square(left, right))
     x = x.reshaped((x.size,))
+    if isinstance(second, Identity) and (squares := gram_square(x, first)):
+        return squares
     return quad_form(x, matmul(as_constant(first, transpose=True), as_constant(second)))
+
+
+def gram_square(x: Expression, operator: Operator) -> Expression | None:
+    """`x'@X'@X@x` as a sum of squares: forming XᵀX would square its condition number."""
+    scale, rest = split_scale(operator)
+    factors: list[Any] = factors_of(rest)
+    if is_array(scale) or [type(factor) for factor in factors] != [Matrix, Matrix]:
+        return None
+    outer, inner = factors
+    if not assume(are_transposes, outer.matrix, inner.matrix):
+        return None
+    return scaled(sumsq(x.mapped(inner, (inner.height,))), scale)
+
+
+def are_transposes(left: Any, right: Any) -> bool:
+    dense_both = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
+    return dense_both and np.array_equal(left.T, right)
 
 
 def as_constant(operator: Operator, transpose: bool = False) -> Expression:

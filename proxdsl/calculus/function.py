@@ -19,6 +19,7 @@ class Function:
     separable = True  # a sum of functions of single entries
     kinked = True  # separable, and linear on either side of one point
     quadratic = True  # its Hessian is the same everywhere
+    doubt: Array = 0.0  # as for an atom
     convex = True
     has_conjugate = True
     asymptotic = False

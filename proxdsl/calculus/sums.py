@@ -20,6 +20,7 @@ class Pieces(Function):
         self.pieces = list(zip(functions, places, strict=True))
         self.separable = all(f.separable for f in functions)
         self.kinked = all(f.kinked for f in functions)
+        self.doubt = max(f.doubt for f in functions)
         self.quadratic = all(f.quadratic for f in functions)
         self.convex = all(f.convex for f in functions)
         self.has_conjugate = all(f.has_conjugate for f in functions)

@@ -20,7 +20,7 @@ class Weighted(Function):
         self.separable = atom.elementwise
         self.kinked = self.separable and atom.homogeneous
         self.convex, self.asymptotic = atom.convex, atom.asymptotic
-        self.quadratic = atom.quadratic
+        self.quadratic, self.doubt = atom.quadratic, atom.doubt
         self.has_conjugate = atom.homogeneous or hasattr(atom, "conjugate")
 
     def weigh(self, weight: Array, values: Array) -> Array:

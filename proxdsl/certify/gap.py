@@ -43,6 +43,8 @@ def certify(
             gap = np.fmin(gap, loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
             gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort))
+    if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
+        gap += loss.doubt * squared_size(objective, x, scores)
     if not (np.isfinite(gap) and np.isfinite(rounding)):
         return State(x, value=value)
     state = State(x, "running", value, value - max(gap, 0.0), floor=rounding / tol)
@@ -131,6 +133,12 @@ def rounding_level(
     curvatures = filled(objective.loss.curvature(scores), len(scores))
     squares = curvatures @ (reach * reach)
     if effort > 1:  # the sums in Ax may cancel
-        squares += objective.operator.squared_adjoint(curvatures) @ (x * x)
+        squares += squared_size(objective, x, scores)
     wobble = abs(objective.penalty.value(x + 16 * EPSILON * x) - objective.penalty.value(x))
     return ROUNDING * terms + (16 * EPSILON) ** 2 * squares + np.nan_to_num(wobble, posinf=0.0)
+
+
+def squared_size(objective: Objective, x: Array, scores: Array) -> float:
+    """xᵀHx for g's Hessian H, if nothing in it cancelled."""
+    curvatures = filled(objective.loss.curvature(scores), len(scores))
+    return objective.operator.squared_adjoint(curvatures) @ (x * x)

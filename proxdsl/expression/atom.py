@@ -26,6 +26,7 @@ class Atom:
     # `gauge` describe, so it defines those instead.
     homogeneous = False
     radial = False  # it depends on each block only through its length
+    doubt: Array = 0.0  # the relative error in its operator's Gram matrix, if that was computed
     quadratic = False  # its Hessian is the same everywhere
     even = False  # f(-x) = f(x)
     # Its prox keeps the order of neighbours, so any one convex function of each entry may follow.

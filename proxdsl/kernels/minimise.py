@@ -49,7 +49,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
         enough = goal.fine if work < deadline else goal.rough
         everything = turn == 0 or violation <= enough
         violation, spent = sweep(q, space, w, state, everything, goal.scale)
-        work, opening = work + spent + 4 * size, violation if opening < 0 else opening
+        work, opening = work + spent + 4 * size + 500, violation if opening < 0 else opening
         done = everything and violation <= enough
         if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
             return opening, violation, work

@@ -39,7 +39,8 @@ def find_support(q: Small, w: Array, members: Array) -> tuple[int, float]:
                 members[count] = j
                 count, columns = count + 1, columns + cost(q, j)
     hessian = columns * (2 if q.form == GRAM else count / (2 if q.form == SPARSE else 4))
-    work = hessian + count**3 / 6 + 20.0 * count**2
+    # A large factor does not fit the cache.
+    work = hessian + count**3 / (6 if count < 700 else 2) + 20.0 * count**2
     return count, work if count <= LARGEST_SUPPORT else math.inf
 
 
@@ -59,9 +60,9 @@ def newton_step(
     for j in range(len(w)):
         trial[j] = w[j]
     descend_face(q, members, factor, pull, step, trial)
+    if curved and zero_reversed_groups(q, w, trial, step) and try_point(q, space, step, w, state):
+        return True
     for _ in range(6 if curved else 1):
-        if curved:
-            zero_reversed_groups(q, w, trial)
         if try_point(q, space, trial, w, state):
             return True
         for j in range(len(w)):
@@ -92,7 +93,7 @@ def descend_face(
 ) -> None:
     """Follow the Newton direction. A coordinate that meets a kink or a bound stays there."""
     size = len(members)
-    for _ in range(size):
+    for _ in range(min(size, 30 + 2 * 10**7 // size**2)):  # each costs a pass over the factor
         for a in range(size):
             step[a] = pull[a]
         back_solve(factor, size, step)
@@ -114,12 +115,15 @@ def descend_face(
         drop(factor, size, blocking)
 
 
-def zero_reversed_groups(q: Small, w: Array, trial: Array) -> None:
-    """A group that the step would carry through zero stops there."""
+def zero_reversed_groups(q: Small, w: Array, trial: Array, stopped: Array) -> bool:
+    """Copy the trial, with each group that it carries through zero stopped there, if any is."""
+    found = False
     for b in range(len(q.weights)):
         agreement = 0.0
         for j in range(q.edges[b], q.edges[b + 1]):
             agreement += w[j] * trial[j]
-        if q.weights[b] > 0 and agreement < 0:
-            for j in range(q.edges[b], q.edges[b + 1]):
-                trial[j] = 0.0
+        reverses = q.weights[b] > 0 and agreement < 0
+        for j in range(q.edges[b], q.edges[b + 1]):
+            stopped[j] = 0.0 if reverses else trial[j]
+        found = found or reverses
+    return found

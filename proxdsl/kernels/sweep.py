@@ -53,7 +53,7 @@ def sweep(
         else:
             moved = update_block(q, space, b, w, state, at_zero)
         if moved > 0:
-            work += (last - first) * (cost(q, first) + 10 * (last - first))
+            work += (last - first) * (cost(q, first) + 10 * (last - first) + 30)
             unit = q.weights[b] + max(q.table[RIGHT, first], -q.table[LEFT, first])
             curvature = space.curvatures[b]
             worst = max(worst, moved * curvature / (unit or math.sqrt(curvature * scale)))

@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from proxdsl.arrays import Array
+import numpy as np
+
+from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Objective
 from proxdsl.certify import State
+from proxdsl.certify.gap import squared_size
 
 # From a start (None for no preference) and a tolerance to states, of which the last one is
 # not "running". No state is more than a moment's work after the one before it.
 Iteration = Callable[[Array | None, float], Iterator[State]]
+
+
+def helpful_start(objective: Objective, x: Array) -> Array | None:
+    """The user's start, unless it is so large that its rounding errors would swamp the answer.
+
+    No step shrinks what the start has in the operator's null space.
+    """
+    origin = np.zeros(len(x))
+    scores = objective.scores(origin)
+    curvatures = filled(objective.loss.curvature(scores), len(scores))
+    natural = abs(objective.value(origin, scores)) + curvatures @ (scores * scores)
+    return None if 0 < 1e10 * natural < squared_size(objective, x, scores) else x
 
 
 class Method(NamedTuple):

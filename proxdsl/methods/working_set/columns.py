@@ -8,10 +8,11 @@ import numpy as np
 
 from proxdsl.arrays import Array, dense, is_sparse
 from proxdsl.compiler import Kernel
-from proxdsl.kernels.gather import gather
+from proxdsl.kernels.gather import gather, gather_sparse
 from proxdsl.operators import Joined, Matrix, Operator
 
-GATHER = Kernel(gather, allowance=0)
+GATHER, GATHER_SPARSE = Kernel(gather, allowance=0), Kernel(gather_sparse, allowance=0)
+LARGE = 30_000  # entries; NumPy and SciPy copy fewer just as fast
 NO_MATRIX = np.empty((0, 0))
 
 
@@ -29,8 +30,6 @@ class Columns:
         self.sparse = is_sparse(source)
         self.row_major = isinstance(source, np.ndarray) and not source.flags.f_contiguous
         self.tall = not self.sparse and self.height >= 4 * operator.width
-        if self.sparse and source.format == "csr" and source.nnz < 10**7:
-            self.source = source.tocsc()  # or else each batch would cost a pass
         self.clear()
 
     def clear(self) -> None:
@@ -41,11 +40,16 @@ class Columns:
     def add(self, index: Array) -> None:
         start, self.size, source = self.size, self.size + len(index), self.source
         within = source is not None and index.max() < source.shape[1]
-        if within and self.row_major and len(index) < source.shape[1] and self.is_large(index):
+        if (
+            within
+            and self.row_major
+            and len(index) < source.shape[1]
+            and self.height * len(index) > LARGE
+        ):
             self.make_room(start)
             GATHER.for_work(1)(source, index, self.room, start)
         else:
-            batch = (Matrix(source) if within else self.operator).columns(index)
+            batch = columns_of(source, index) if within else self.operator.columns(index)
             if not start:
                 self.sparse = is_sparse(batch) and 3 * batch.nnz < self.height * len(index)
             if self.sparse:
@@ -60,9 +64,6 @@ class Columns:
             self.remove_shift(start)
         elif self.shift is not None:
             self.shift = np.concatenate([self.shift, np.zeros(len(index))])
-
-    def is_large(self, index: Array) -> bool:
-        return self.height * len(index) > 30_000
 
     def make_room(self, kept: int) -> None:
         if self.size > len(self.room):
@@ -92,6 +93,20 @@ def leading_matrix(operator: Operator) -> Any:
     if isinstance(operator, Joined) and 0 in operator.starts:
         operator = operator.blocks[operator.starts.index(0)]
     return operator.matrix if isinstance(operator, Matrix) else None
+
+
+def columns_of(matrix: Any, index: Array) -> Any:
+    if not (is_sparse(matrix) and matrix.format == "csr" and matrix.nnz > LARGE):
+        return Matrix(matrix).columns(index)
+    from scipy import sparse
+
+    places = np.full(matrix.shape[1], len(index), np.uint32)
+    places[index] = np.arange(len(index))
+    parts = GATHER_SPARSE.for_work(1)(
+        matrix.data, matrix.indices, matrix.indptr, places, len(index)
+    )
+    starts = parts[2].astype(np.int32) if len(parts[0]) < 2**31 else parts[2]  # like the rows'
+    return sparse.csc_array((*parts[:2], starts), shape=(matrix.shape[0], len(index)))
 
 
 def aligned_rows(count: int, length: int, dtype: type) -> Array:

@@ -20,7 +20,7 @@ class Growth:
         self.width, self.height = len(problem.x), columns.height
         stored = getattr(columns.source, "nnz", None)
         self.per_column = self.height if stored is None else 4 * stored / self.width + 1
-        self.round_work = self.width * self.per_column + PYTHON_PER_ROUND
+        self.round_work = self.width * self.per_column + 40 * self.height + PYTHON_PER_ROUND
         self.per_block = self.width / problem.penalty.blocks.count
 
     def batch_size(self, active: int) -> int:
@@ -39,7 +39,8 @@ class Growth:
 
         `inside` is the urgency of the blocks in the set, whose entries in `urgency` are 0.
         """
-        problem, chosen = self.problem, (urgency > NEAR).nonzero()[0]
+        problem = self.problem
+        chosen = (urgency > (0.7 if problem.columns.sparse else NEAR)).nonzero()[0]
         active, claims = problem.active(), urgency[chosen]
         count, violators = np.count_nonzero(active), np.count_nonzero(claims > 1)
         problem.level = 1.0

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_array
+from proxdsl.arrays import Array, is_array, is_uniform
 from proxdsl.kernels.quadratic import COARSE, DENSE, GRAM, SPARSE
 from proxdsl.methods.working_set.columns import NO_MATRIX, Columns, aligned_rows, compacted
 
@@ -31,6 +31,7 @@ class Hessian:
     def forget(self) -> None:
         self.means, self.gram, self.coarse = NO_VECTOR, NO_MATRIX, NO_COARSE
         self.in_gram = self.in_coarse = 0
+        self.is_rounded = False  # whether the Gram matrix was computed in float32
 
     def keep(self, places: Array) -> None:
         """Follow `Columns.keep`, which is yet to be called."""
@@ -103,15 +104,48 @@ class Hessian:
             old, most = self.gram, min(size + size // 2, self.columns.operator.width)
             self.gram = aligned_rows(most, most, np.float64)
             self.gram[:known, :known] = old[:known, :known]
-        new = rows[known:] if roots is None else rows[known:] * roots
         band = self.gram[known:size, :size]
-        np.matmul(new, new.T, out=band[:, known:])
-        if known:
-            np.matmul(new if roots is None else new * roots, rows[:known].T, out=band[:, :known])
-        if self.columns.ones is not None:
-            band -= self.means[known:, None] * self.means
+        if not self.fill_rounded(band, roots):
+            fill_band(band, rows, roots)
+            if self.columns.ones is not None:
+                band -= self.means[known:, None] * self.means
         self.gram[:known, known:size] = band[:, :known].T
         self.in_gram = size
+
+    def fill_rounded(self, band: Array, roots: Array | None) -> bool:
+        """Compute the band in float32, if it is large and the columns' sizes allow that."""
+        rows, ones, (new, size) = self.columns.rows, self.columns.ones, band.shape
+        height = self.columns.height
+        if not (self.may_round and self.columns.tall and new >= 60 and new * height >= 3e5):
+            return False
+        if ones is not None and not is_uniform(ones):
+            return False
+        # Centred first, or float32 would be spent on the means.
+        total = height if roots is None else roots @ roots
+        centres = (
+            (1.0 if ones is None else np.sign(ones[0])) * self.means[:, None] / math.sqrt(total)
+        )
+        band[:], part, step = 0.0, np.empty(band.shape, np.float32), max(2000, 2**20 // size)
+        for first in range(0, height, step):
+            some = rows[:, first : first + step]
+            rounded = np.empty_like(some, np.float32)
+            if ones is None:
+                rounded[:] = some
+            else:
+                np.subtract(some, centres, out=rounded, casting="same_kind")
+            weights = None if roots is None else roots[first : first + step].astype(np.float32)
+            fill_band(part, rounded, weights)
+            band += part
+        squares = band[:, -new:].diagonal()
+        self.may_round = fits_float32(squares)
+        self.is_rounded |= self.may_round
+        band[range(new), range(size - new, size)] = (1 + 1e-6) * squares  # so that it stays convex
+        return self.may_round
+
+    def stop_rounding(self) -> None:
+        if self.is_rounded:
+            self.in_gram, self.is_rounded = 0, False
+        self.may_round = False
 
     def extend_coarse(self, roots: Array | None) -> bool:
         """Round the new columns to float32. Tells whether their sizes allow that."""
@@ -126,6 +160,18 @@ class Hessian:
             np.multiply(columns.rows[known:], roots, out=new, casting="same_kind")
         self.coarse[known:size, height], self.in_coarse = means, size
         squares = np.einsum("ij,ij->i", new, new)
-        in_range = (squares > 1e-30) & (squares < 1e30) & (means * means < 0.999 * squares)
-        self.may_round = bool(in_range.all())
+        self.may_round = fits_float32(squares) and bool((means * means < 0.999 * squares).all())
         return self.may_round
+
+
+def fits_float32(squares: Array) -> bool:
+    return bool(((squares > 1e-30) & (squares < 1e30)).all())
+
+
+def fill_band(band: Array, rows: Array, roots: Array | None) -> None:
+    """The weighted inner products of the last rows with all of them."""
+    known = len(rows) - len(band)
+    new = rows[known:] if roots is None else rows[known:] * roots
+    np.matmul(new, new.T, out=band[:, known:])
+    if known:
+        np.matmul(new if roots is None else new * roots, rows[:known].T, out=band[:, :known])

@@ -47,7 +47,7 @@ def iterate(
     problem = Restricted(objective, penalty, start)
     descent = QuadraticDescent(problem) if quadratic else NewtonDescent(problem)
     growth, progress = Growth(problem), Progress(objective, problem.x)
-    fine, violation = 0.4 * tol, math.inf
+    fine, violation, misses = 0.4 * tol, math.inf, 0
     for rounds in itertools.count(1):
         x, scores, u = problem.x, problem.scores, problem.dual_point()
         gradient = objective.gradient(u)
@@ -78,7 +78,10 @@ def iterate(
             complete = growth.grow(urgency, inside, may_drop=rounds < 30)
         else:
             complete, problem.level, fine = True, 1.0, fine / 10 if solved else fine
-        problem.hessian.may_round &= progress.idle == 0 and rounds < 15
+        misses += worst <= 1  # the set was right, and still the point was not
+        # Rounding could carry dependent columns far away, unless a penalty holds them.
+        if misses > 1 or progress.idle or rounds > 20 or worst > UNPENALISED:
+            problem.hessian.stop_rounding()
         rough = fine if complete else max(fine, 0.07 * min(worst - 1, 1.0))
         scale = max(abs(state.value or 0.0), 1e-300)
         violation = descent.improve(gradient, Goal(rough, fine, scale, growth.round_work))

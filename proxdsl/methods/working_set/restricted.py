@@ -18,7 +18,7 @@ from proxdsl.methods.working_set.structure import BlockPenalty
 # One small solve is over before numba would have loaded; any more work gets compiled code.
 KERNEL = Kernel(minimise, allowance=50_000)
 WORK_PER_SOLVE = 25_000
-MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 2e9, 5e6  # in one call: about a fifth of a second
+MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 1e9, 5e6  # in one call: about a fifth of a second
 ROUNDED = 2e-7  # the share of a violation that a step on float32 columns may leave
 NOTHING = np.empty(0, int)
 
@@ -144,6 +144,6 @@ class Restricted:
         self.hessian.note_work(work, cut_short=work >= allowed and violation > goal.rough)
         if interpreted:
             self.kernel = KERNEL.for_work(work / 200)
-        if small.form == COARSE:
+        if small.form == COARSE or self.hessian.is_rounded:
             violation = max(violation, ROUNDED * opening)
         return opening, violation
