@@ -79,11 +79,11 @@ def is_array(value: Any) -> bool:
 
 def dot(left: Array, right: Array) -> Array:
     """The inner product, where a scalar stands for equal entries."""
-    if not is_array(right):
-        left, right = right, left
     if is_array(left):
-        return left @ right
-    return left * (right.sum() if is_array(right) else right)
+        if is_array(right):
+            return left @ right
+        left, right = right, left
+    return left * (np.add.reduce(right, None) if is_array(right) else right)
 
 
 def ratio(top: Array, bottom: Array) -> Array:

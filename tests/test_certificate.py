@@ -66,3 +66,32 @@ def test_steps_that_are_merely_short_prove_nothing():
     except proxdsl.NotConverged as error:
         result = error.result
     assert result.status != "optimal" or result.value == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("shift", [1e3, 1e6, 1e7])
+def test_a_gram_matrix_that_has_lost_its_digits_is_not_trusted(shift):
+    random = np.random.default_rng(0)
+    Z = random.normal(size=(200, 4))
+    X, y = Z + shift, Z @ [1, 2, -1, 0] + random.normal(size=200)
+    best = proxdsl.solve("sumsq(X@w - y) + sumsq(w)", X=X, y=y).value
+    spelled_out = proxdsl.solve("w'@X'@X@w - 2*y'@X@w + y'@y + sumsq(w)", X=X, y=y)
+    assert spelled_out.value == pytest.approx(best, rel=1e-6)
+    text, data = "quad_form(w, S) - 2*q@w + y'@y + sumsq(w)", {"S": X.T @ X, "q": X.T @ y, "y": y}
+    if shift == 1e3:
+        assert proxdsl.solve(text, data).value == pytest.approx(best, rel=1e-6)
+    else:
+        with pytest.raises(proxdsl.NotConverged):
+            proxdsl.solve(text, data)
+
+
+@pytest.mark.parametrize("method", ["auto", "fista"])
+@pytest.mark.parametrize("size", [1e6, 1e12, 1e15])
+def test_a_start_far_out_in_the_null_space_changes_nothing(size, method):
+    random = np.random.default_rng(0)
+    X = np.c_[np.eye(3)[random.integers(0, 3, 40)], random.normal(size=(40, 3))]
+    problem = proxdsl.Problem(
+        "sumsq(X@w + b - y) + norm1(w[3:]) over w, b", X=X, y=random.normal(size=40)
+    )
+    start = {"w": size * np.array([1.0, 1, 1, 0, 0, 0]), "b": -size}
+    result = problem.solve(start=start, method=method)
+    assert result.value == pytest.approx(problem.solve().value, rel=1e-6)

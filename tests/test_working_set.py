@@ -2,9 +2,11 @@
 
 import tracemalloc
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from generated import SEPARABLE, generate
+from oracle import optimum
 from scipy import sparse
 
 import proxdsl
@@ -45,8 +47,8 @@ def forms(monkeypatch):
     ("shape", "layout", "form"),
     [
         ((60, 2000), "C", quadratic.DENSE),
-        ((400, 4000), "C", quadratic.COARSE),
-        ((400, 4000), "F", quadratic.COARSE),
+        ((800, 5000), "C", quadratic.COARSE),
+        ((800, 5000), "F", quadratic.COARSE),
         ((3000, 100), "C", quadratic.GRAM),
         ((4000, 500), "C", quadratic.GRAM),
         ((4000, 500), "F", quadratic.GRAM),
@@ -132,3 +134,15 @@ def test_the_first_pass_finds_a_bad_entry(bad):
     data["X"][7, 1234] = bad
     with pytest.raises(proxdsl.ModelError, match=r"`X` holds .* at \[7, 1234\]"):
         proxdsl.solve(LASSO, data)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_of_raw_powers_are_solved(seed):
+    random = np.random.default_rng(seed)
+    X, y = np.vander(random.uniform(0, 100, 40), 7)[:, :6], 3 * random.normal(size=40)
+    result = proxdsl.solve("0.5*sumsq(X@w - y) + 2*group_norm(w, 2, 1)", X=X, y=y)
+    lengths, z = np.linalg.norm(X, axis=0), cp.Variable(6)
+    w = cp.multiply(1 / lengths, z)
+    penalty = sum(cp.norm(w[k : k + 2]) for k in (0, 2, 4))
+    best = optimum(cp.sum_squares(X / lengths @ z - y) / 2 + 2 * penalty)
+    assert result.value == pytest.approx(best, rel=1e-6)

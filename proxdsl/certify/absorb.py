@@ -39,9 +39,8 @@ def absorb(
     direction = ratio(residual, diagonal)
     progress = residual @ direction
     rank = min(block.height, block.width)
-    factorable = (
-        objective.loss.separable and block.height * block.width < 2**24 and rank < 50 * effort
-    )
+    entries = block.height * block.width
+    factorable = objective.loss.separable and entries < 2**24 and entries * rank < 4e7 * effort
     for _ in range(min(effort, 5 + rank // 10) if factorable else effort):  # conjugate gradients
         image = block.apply(direction)
         push = hessian(image)

@@ -10,7 +10,7 @@ from proxdsl.arrays import EPSILON, Array, clip
 from proxdsl.atoms.euclidean import shrinkage
 from proxdsl.atoms.kink import soft_threshold
 from proxdsl.compiler import inlined
-from proxdsl.kernels.primitives import clear, inner
+from proxdsl.kernels.primitives import clear, inner, products
 from proxdsl.kernels.quadratic import (
     GRAM,
     LEFT,
@@ -87,7 +87,10 @@ def update_coordinate(q: Small, space: Workspace, b: int, w: Array, state: Array
 def update_block(
     q: Small, space: Workspace, b: int, w: Array, state: Array, at_zero: bool
 ) -> float:
-    """Set the block to zero if that is best, and otherwise take prox steps on its own Hessian."""
+    """Set the block to zero if that is best, and otherwise take prox steps on its own Hessian.
+
+    Gives the length of the move, per step.
+    """
     first, last, weight = q.edges[b], q.edges[b + 1], q.weights[b]
     size, members = last - first, space.positions[first:last]
     pull, x, new = space.vectors[0], space.vectors[1], space.vectors[2]
@@ -108,16 +111,16 @@ def update_block(
             prepare_block(q, space, b)
         step = 1 / space.curvatures[b]
         for _ in range(STEPS_IN_A_BLOCK):
+            products(hessian, space.positions[:size], size, x, new)
             for i in range(size):
-                descent = x[i] + step * (pull[i] - inner(x[:size], hessian[i]))
-                new[i] = separable_prox(q, first + i, descent, step)
+                new[i] = separable_prox(q, first + i, x[i] + step * (pull[i] - new[i]), step)
             factor = shrinkage(np, length_of(new, 0, size), step * weight)
             for i in range(size):
                 x[i] = factor * new[i]
     for i in range(size):
         new[i], block[i] = x[i] - block[i], x[i]
     pushes(q, members, new, state)
-    return length_of(new, 0, size)
+    return length_of(new, 0, size) / STEPS_IN_A_BLOCK
 
 
 def prepare_block(q: Small, space: Workspace, b: int) -> None:

@@ -109,11 +109,13 @@ class Joined(Operator):
         return result
 
     def columns(self, index: Array) -> Array:
+        first, last = (index[0], index[0]) if len(index) == 1 else (index.min(), index.max())
+        for block, place in self.placed:
+            if place.start <= first and last < place.stop:
+                return block.columns(index - place.start)
         pieces, owners = [], []
         for block, place in self.placed:
             own = np.flatnonzero((index >= place.start) & (index < place.stop))
-            if len(own) == len(index):
-                return block.columns(index - place.start)
             if len(own):
                 pieces.append(block.columns(index[own] - place.start))
                 owners.append(own)

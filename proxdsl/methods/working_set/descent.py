@@ -16,7 +16,7 @@ class QuadraticDescent:
         self.problem = problem
         self.curvatures = problem.objective.loss.curvature(problem.scores)
 
-    def improve(self, gradient: Array, goal: Goal) -> float:
+    def improve(self, gradient: Array | None, goal: Goal) -> float:
         """Move the problem's point towards the goal. Gives the violation that is left."""
         problem = self.problem
         for known in (gradient, None):  # again, if the Hessian's first form fell short
@@ -35,7 +35,7 @@ class NewtonDescent:
         self.problem, self.damping = problem, 0.0
         self.curvatures: Array = None
 
-    def improve(self, gradient: Array, goal: Goal) -> float:
+    def improve(self, gradient: Array | None, goal: Goal) -> float:
         expected = 1.0
         for _ in range(8):
             self.update_curvatures()

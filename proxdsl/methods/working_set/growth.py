@@ -34,6 +34,23 @@ class Growth:
             wanted = max(wanted, 1000) if columns.sparse else min(wanted, self.height + 100)
         return int(max(2, max(wanted, 0.6 * used) / self.per_block))
 
+    def has_room(self) -> bool:
+        """Whether so few blocks are in use that the set may serve the true penalty too."""
+        return 12 * int(self.problem.active().sum()) < len(self.problem.blocks)
+
+    def wants_all(self, violators: int, count: int) -> bool:
+        """Whether one Gram matrix of all columns is likely to be cheaper than further rounds."""
+        problem = self.problem
+        most_wanted = 2 * (violators + count) * self.per_block > self.width
+        if not problem.columns.tall:
+            return self.width * self.height < SMALL_MATRIX
+        wanted = self.batch_size(count)
+        growing = (
+            violators > wanted
+            and 3.5 * (len(problem.blocks) + wanted) * self.per_block > self.width
+        )
+        return (most_wanted and self.width < FEW_COLUMNS) or (growing and count > 0)
+
     def grow(self, urgency: Array, inside: Array, may_drop: bool) -> bool:
         """Take in the most urgent blocks. Tells whether that probably completes the support.
 
@@ -42,18 +59,12 @@ class Growth:
         problem = self.problem
         chosen = (urgency > (0.7 if problem.columns.sparse else NEAR)).nonzero()[0]
         active, claims = problem.active(), urgency[chosen]
-        count, violators = np.count_nonzero(active), np.count_nonzero(claims > 1)
+        count, violators = int(active.sum()), int((claims > 1).sum())
         problem.level = 1.0
-        most_wanted = 2 * (violators + count) * self.per_block > self.width
-        if self.width * self.height < SMALL_MATRIX or (
-            problem.columns.tall and self.width < FEW_COLUMNS and most_wanted
-        ):
-            if problem.columns.tall and not most_wanted:
-                problem.add(chosen)
-            else:
-                problem.take_all()
+        if self.wants_all(violators, count):
+            problem.take_all()
             return True
-        wanted = self.batch_size(int(count))
+        wanted = self.batch_size(count)
         if len(chosen) > wanted:
             top = claims.argpartition(-wanted)[-wanted:]
             chosen, least = np.sort(chosen[top]), claims[top[0]]
@@ -65,4 +76,4 @@ class Growth:
             if len(kept) > 1.3 * np.count_nonzero(kept) > 0:
                 problem.keep(kept)
         problem.add(chosen)
-        return bool(violators <= min(wanted, 0.1 * count)) and problem.level == 1
+        return violators <= min(wanted, 0.1 * count) and problem.level == 1

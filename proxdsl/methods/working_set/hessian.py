@@ -73,8 +73,12 @@ class Hessian:
             return GRAM, self.gram, NO_COARSE, *NO_SPARSE, self.means, columns.size
         self.gram, self.in_gram = NO_MATRIX, 0
         if columns.sparse:
-            values = rows.data * (1.0 if roots is None else roots[rows.indices])
-            places = rows.indices.astype(np.uint32), rows.indptr.astype(np.int64)
+            values = rows.data if roots is None else rows.data * roots[rows.indices]
+            indices = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
+            values, places = (
+                np.require(values, None, ["C", "W"]),
+                (indices, rows.indptr.astype(np.int64)),
+            )
             return SPARSE, NO_MATRIX, NO_COARSE, values, *places, self.means, length
         if self.may_round and rows.size > IN_CACHE and self.extend_coarse(roots):
             rounded = self.coarse[: columns.size, columns.height].astype(float)

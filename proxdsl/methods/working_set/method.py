@@ -41,50 +41,67 @@ def prepare(objective: Objective) -> Iteration | str:
 def iterate(
     objective: Objective, penalty: BlockPenalty, start: Array | None, tol: float
 ) -> Iterator[State]:
-    quadratic = objective.loss.quadratic
-    if start is not None or "lower" in penalty.found or not quadratic:
+    if start is not None or "lower" in penalty.found or not objective.loss.quadratic:
         start = feasible_start(objective, np.zeros(penalty.size) if start is None else start)
-    problem = Restricted(objective, penalty, start)
-    descent = QuadraticDescent(problem) if quadratic else NewtonDescent(problem)
-    growth, progress = Growth(problem), Progress(objective, problem.x)
-    fine, violation, misses = 0.4 * tol, math.inf, 0
+    run = Run(Restricted(objective, penalty, start), tol)
     for rounds in itertools.count(1):
-        x, scores, u = problem.x, problem.scores, problem.dual_point()
-        gradient = objective.gradient(u)
-        if rounds == 1 and not math.isfinite(gradient.sum()):
-            raise FloatingPointError("the data are so large that their products overflow")
-        urgency = penalty.urgency(gradient)
-        inside = urgency[problem.blocks]
-        urgency[problem.blocks] = 0.0
-        worst, solved = urgency.max(), violation <= fine and problem.level == 1
-
-        # The value is proven long before the coefficients settle, so wait for those.
-        hopeful = solved or (rounds == 1 and worst <= 1) or progress.idle > 2
-        if hopeful and (worst <= 1 + fine or worst > UNPENALISED or progress.idle > 2):
-            state = certify(
-                objective,
-                x,
-                tol,
-                50 if worst <= 1 + fine or progress.idle else 0,
-                (scores, u, gradient),
-            )
-        else:
-            state = State(x, value=objective.value(x, scores))
-        yield progress.judged(state, rounds)
+        state = run.progress.judged(run.look(rounds), rounds)
+        yield state
         if state.status != "running":
             return
+        run.step(rounds, scale=max(abs(state.value or 0.0), 1e-300))
 
+
+class Run:
+    """One solve. Violations are relative to the penalty's slopes, as the kernel gives them."""
+
+    def __init__(self, problem: Restricted, tol: float) -> None:
+        self.problem, self.tol, objective = problem, tol, problem.objective
+        self.descent = (QuadraticDescent if objective.loss.quadratic else NewtonDescent)(problem)
+        self.growth, self.progress = Growth(problem), Progress(objective, problem.x)
+        self.fine, self.violation = 0.4 * tol, math.inf  # wanted, and reached, within the set
+        self.misses = 0  # rounds in which the set was right, and still the point was not proven
+
+    def look(self, rounds: int) -> State:
+        """The pass over A: how urgent each block is, and a certificate if one is likely."""
+        problem, objective, idle = self.problem, self.problem.objective, self.progress.idle
+        u = problem.dual_point()
+        self.gradient = objective.gradient(u)
+        if rounds == 1 and not math.isfinite(self.gradient.sum()):
+            raise FloatingPointError("the data are so large that their products overflow")
+        self.urgency = problem.penalty.urgency(self.gradient)
+        self.inside = self.urgency[problem.blocks]
+        self.urgency[problem.blocks] = 0.0
+        self.worst = worst = self.urgency.max()
+
+        # The value is proven long before the coefficients settle, so wait for those.
+        settled = self.violation <= self.fine or (rounds == 1 and worst <= 1)
+        complete = worst <= 1 + self.fine
+        if not (idle > 2 or (settled and (complete or worst > UNPENALISED))):
+            return State(problem.x, value=objective.value(problem.x, problem.scores))
+        effort = 200 * 2 ** min(self.misses, 5) if complete or idle else 0
+        return certify(objective, problem.x, self.tol, effort, (problem.scores, u, self.gradient))
+
+    def step(self, rounds: int, scale: float) -> None:
+        """Renew the set, and solve on it: only roughly, while it is likely to grow."""
+        problem, growth, worst = self.problem, self.growth, self.worst
         if worst > 1:
-            complete = growth.grow(urgency, inside, may_drop=rounds < 30)
+            complete = growth.grow(self.urgency, self.inside, may_drop=rounds < 30)
         else:
-            complete, problem.level, fine = True, 1.0, fine / 10 if solved else fine
-        misses += worst <= 1  # the set was right, and still the point was not
-        # Rounding could carry dependent columns far away, unless a penalty holds them.
-        if misses > 1 or progress.idle or rounds > 20 or worst > UNPENALISED:
+            complete, problem.level, self.misses = True, 1.0, self.misses + 1
+            self.fine /= 10 if self.violation <= self.fine else 1
+        # Rounding could also carry dependent columns far away, unless a penalty holds them.
+        if self.misses > 1 or self.progress.idle or rounds > 20 or worst > UNPENALISED:
             problem.hessian.stop_rounding()
-        rough = fine if complete else max(fine, 0.07 * min(worst - 1, 1.0))
-        scale = max(abs(state.value or 0.0), 1e-300)
-        violation = descent.improve(gradient, Goal(rough, fine, scale, growth.round_work))
+        rough = self.fine if complete else max(self.fine, 0.07 * min(worst - 1, 1.0))
+        goal, gradient = Goal(rough, self.fine, scale, growth.round_work), self.gradient
+        if problem.level > 1:
+            self.descent.improve(gradient, goal._replace(spare_work=0.0))
+            self.violation = math.inf
+            if not growth.has_room():
+                return
+            problem.level, gradient = 1.0, None
+        self.violation = self.descent.improve(gradient, goal)
 
 
 class Progress:

@@ -39,6 +39,7 @@ class Restricted:
         self.columns = Columns(operator, self.ones)
         self.hessian = Hessian(self.columns)
         self.blocks = self.index = NOTHING
+        self.own_step = 0.0  # the intercept's, at the last `dual_point`
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
         self.x = np.zeros(operator.width) if start is None else start
         if start is not None:
@@ -95,7 +96,9 @@ class Restricted:
     def dual_point(self) -> Array:
         loss = self.objective.loss
         u = loss.gradient(self.scores)
-        return u if self.ones is None else self.centred(u, loss.curvature(self.scores))[0]
+        if self.ones is not None:
+            u, self.own_step = self.centred(u, loss.curvature(self.scores))
+        return u
 
     def model_minimum(
         self, curvatures: Array, goal: Goal, gradient: Array | None = None
@@ -107,7 +110,8 @@ class Restricted:
         weights, unit = (curvatures, 1.0) if is_array(curvatures) else (1.0, curvatures or 1e-150)
         x, index, shift = self.x.copy(), self.index, self.columns.shift
         before = after = 0.0
-        if gradient is None or self.ones is not None:
+        own_step = self.own_step
+        if gradient is None or shift is not None:
             u, own_step = self.centred(self.objective.loss.gradient(self.scores), curvatures)
         if self.ones is not None:
             x[self.intercept] += own_step
