@@ -45,3 +45,9 @@ def test_a_slope_that_the_loss_sees(seed, method):
 )
 def test_a_distant_optimum(text, value, method):
     assert proxdsl.solve(text, method=method).value == pytest.approx(value, rel=1e-6)
+
+
+def test_separable_classes_are_found_where_the_loss_is_spelled_out(method):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve("sum(logistic(X@w) - y*(X@w))", X=X, y=X @ [1, -2, 1] > 0, method=method)

@@ -92,3 +92,11 @@ def test_the_pooling_loop_agrees_with_scipy(size, increasing):
 
 def test_the_norm_of_order_zero_counts():
     assert_array_equal(proxdsl.prox("norm(w, 0)", [3.0, 1.0, -2.0]), [3, 0, -2])
+
+
+def test_a_covariance_has_a_likeliest_inverse_only_if_it_has_full_rank():
+    Z, text = np.random.default_rng(0).normal(size=(30, 6)), "-log_det(T) + trace(S@T)"
+    result = proxdsl.solve(text, S=Z.T @ Z, tol=1e-12)
+    np.testing.assert_allclose(result["T"], np.linalg.inv(Z.T @ Z), atol=1e-7)
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve(text, S=Z[:3].T @ Z[:3])

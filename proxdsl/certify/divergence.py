@@ -26,6 +26,17 @@ def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
     return bool(way.any()) and falls_for_ever(objective, x, way, lengths)
 
 
+def fades(objective: Objective, x: Array, rounding: float) -> bool:
+    """Whether x only seems optimal because the objective's fall is lost in rounding by now.
+
+    That is so where it falls on the way out to x, and never rises again beyond.
+    """
+    way = objective.penalty.flat(x)
+    start, here, far = (x + t * way for t in (-1.0, 0.0, 1e3))
+    before, now, later = (objective.value(at, objective.scores(at)) for at in (start, here, far))
+    return bool(np.isfinite(before) and before > now + 1e3 * rounding >= later)
+
+
 def unseen_part(operator: Operator, way: Array, lengths: Array) -> Array:
     """The part of `way` that leaves the scores alone, if that is nearly all of it, or else 0."""
     if not 0 < np.linalg.norm(operator.apply(way)) < 1e-3 * np.linalg.norm(lengths * way):

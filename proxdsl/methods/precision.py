@@ -10,8 +10,9 @@ import numpy as np
 from proxdsl.arrays import Array, filled, is_zero
 from proxdsl.atoms.kink import Kink
 from proxdsl.atoms.log_det import NegativeLogDet
-from proxdsl.calculus import Objective, Weighted
+from proxdsl.calculus import Function, Objective, Weighted
 from proxdsl.certify import State, certify
+from proxdsl.certify.absorb import ROUNDING
 from proxdsl.compiler import Kernel
 from proxdsl.emit import proximal_gradient
 from proxdsl.expression.core import triangle_positions
@@ -33,6 +34,8 @@ def prepare(objective: Objective) -> Iteration | str:
         return "the log-determinant is not that of the only variable"
     if objective.linear is None or not is_zero(objective.offset):
         return "g is not a log-determinant of the variable plus a linear term"
+    if type(penalty) is Function:
+        penalty = Weighted(Kink(0.0, 0.0), 0.0)
     if not (isinstance(penalty, Weighted) and isinstance(penalty.atom, Kink)):
         return "h is not a sum of absolute values"
     # Each stored entry off the diagonal stands for two.
@@ -49,6 +52,9 @@ def iterate(
 ) -> Iterator[State]:
     """`low` and `high` bound the covariance matrix, which is the dual point."""
     x = np.zeros(objective.operator.width) if start is None else start
+    if is_singular(low, high):
+        yield State(x, "unbounded")
+        return
     counts = objective.operator.adjoint(np.ones(objective.operator.height))
     wanted = tol
     for precision, covariance, change in ascend(low, high):
@@ -64,6 +70,15 @@ def iterate(
         wanted = change / 10
     # The box holds no positive definite matrix that is easy to find, or the ascent has stalled.
     yield from proximal_gradient(objective, filled(x, len(counts)), tol)
+
+
+def is_singular(low: Array, high: Array) -> bool:
+    """Whether the box plainly holds no positive definite matrix, so that no dual point exists."""
+    variances = high.diagonal()
+    if variances.min() <= 0 or not np.array_equal(low, high):
+        return bool(variances.min() <= 0)
+    values = np.linalg.eigvalsh(high / np.sqrt(np.outer(variances, variances)))
+    return bool(values[0] <= ROUNDING * values[-1])
 
 
 def ascend(low: Array, high: Array) -> Iterator[tuple[Array, Array, float]]:

@@ -16,6 +16,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify, is_unbounded
+from proxdsl.emit import proximal_gradient
 from proxdsl.emit.start import feasible_start
 from proxdsl.kernels.minimise import Goal
 from proxdsl.methods.method import Iteration, Method
@@ -46,6 +47,9 @@ def iterate(
     run = Run(Restricted(objective, penalty, start), tol)
     for rounds in itertools.count(1):
         state = run.progress.judged(run.look(rounds), rounds)
+        if state.status == "stalled":  # the plain loop is slower, but asks less of the loss
+            yield from proximal_gradient(objective, state.x, tol)
+            return
         yield state
         if state.status != "running":
             return
