@@ -176,3 +176,15 @@ def test_emitted_projection_follows_new_data():
     exec(proxdsl.Problem(text, X=X, y=y, A=A, b=A @ LAMS).emit(), module)
     other = {"X": X, "y": y, "A": A[::-1] + 1, "b": np.ones(6)}
     assert_allclose(module["solve"](other)["w"], proxdsl.solve(text, other)["w"], atol=1e-6)
+
+
+@pytest.mark.parametrize("first", [[1, 0], [1e-8, 0], [1, 1]])
+def test_a_large_row_does_not_hide_a_contradiction_between_others(first):
+    with pytest.raises(proxdsl.Infeasible):
+        proxdsl.solve("sumsq(w) s.t. A@w == b", A=[first, [0, 1], [0, 1]], b=[1e9, 1, 2])
+
+
+def test_equations_that_agree_but_for_rounding_are_met():
+    A, x = np.array([[1, 0, 0], [0, 1, 0], [1, 1, 0], [0, 0, 1], [0, 0, 3]]), [1e9 + 0.1, 1.3, 0]
+    result = proxdsl.solve("sumsq(w) s.t. A@w == b", A=A, b=A @ x)
+    np.testing.assert_allclose(result["w"], x, rtol=1e-6, atol=1e-12)

@@ -51,3 +51,31 @@ def test_separable_classes_are_found_where_the_loss_is_spelled_out(method):
     X = np.random.default_rng(0).normal(size=(40, 3))
     with pytest.raises(proxdsl.Unbounded):
         proxdsl.solve("sum(logistic(X@w) - y*(X@w))", X=X, y=X @ [1, -2, 1] > 0, method=method)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "objective",
+    [
+        "sum(logistic_loss(X@w + b, c)) + norm1(w[3:])",
+        "sum(logistic_loss(X@w + b, c)) + tv(w[3:])",
+        "sum(logistic_loss(X@w + b, c)) + norm_inf(w[3:])",
+        "sum(logistic(X@w + b)) - c@(X@w + b)",
+        "sum(poisson_loss(X@w + b, c))",
+        "sum(softmax_loss(X@w + b, c))",
+    ],
+)
+def test_a_category_without_events_leaves_no_optimum(objective, seed, method):
+    random = np.random.default_rng(seed)
+    X, c, category = random.normal(size=(60, 6)), random.integers(0, 2, 60), np.arange(60) % 3
+    c[category == 0], X[:, 0], X[:, 1] = 0, category == 1, category == 2
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve(f"{objective} over w, b", X=X, c=c, method=method)
+    c[0] = 1
+    assert proxdsl.solve(f"{objective} over w, b", X=X, c=c, method=method).status == "optimal"
+
+
+def test_the_gentlest_slope_that_nothing_resists_is_unbounded(method):
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve("sumsq(X@w - 1) + 1e-12*t over w, t[]", X=X, method=method)

@@ -51,7 +51,7 @@ def forms(monkeypatch):
         ((800, 5000), "F", quadratic.COARSE),
         ((3000, 100), "C", quadratic.GRAM),
         ((4000, 500), "C", quadratic.GRAM),
-        ((4000, 500), "F", quadratic.GRAM),
+        ((9000, 120), "F", quadratic.GRAM),
         ((600, 5000), "csc", quadratic.SPARSE),
         ((3000, 400), "csr", quadratic.SPARSE),
     ],

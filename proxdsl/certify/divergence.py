@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled, ratio
+from proxdsl.arrays import Array, dense, dot, filled, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.operators import Operator
@@ -22,25 +22,71 @@ def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
     flat = [filled(objective.penalty.flat(way), len(x)) for way in (x, moved, main)]
     if any(falls_for_ever(objective, x, way, lengths) for way in (*flat, moved) if way.any()):
         return True
-    way = unseen_part(objective.operator, moved, lengths)
-    return bool(way.any()) and falls_for_ever(objective, x, way, lengths)
+    seen = np.linalg.norm(objective.operator.apply(moved))
+    if 0 < seen < 1e-3 * np.linalg.norm(lengths * moved):  # nearly a way that g's loss ignores
+        way = unseen_part(objective.operator, moved, lengths)
+        if way.any() and falls_for_ever(objective, x, way, lengths):
+            return True
+    return fades(objective, x)
 
 
-def fades(objective: Objective, x: Array, rounding: float) -> bool:
-    """Whether x only seems optimal because the objective's fall is lost in rounding by now.
+def slides(objective: Objective, x: Array) -> bool:
+    """Whether the linear term, however gentle, falls along a way that nothing else resists."""
+    if objective.linear is None:
+        return False
+    lengths = np.sqrt(objective.operator.squared_adjoint(np.ones(objective.operator.height)))
+    downhill = filled(objective.penalty.flat(-objective.linear), len(x))
+    ways = downhill * (lengths == 0), unseen_part(objective.operator, downhill, lengths)
+    return any(falls_for_ever(objective, x, way, lengths) for way in ways if way.any())
 
-    That is so where it falls on the way out to x, and never rises again beyond.
+
+def fades(objective: Objective, x: Array) -> bool:
+    """Whether x only seems optimal because the loss's fall along some way is too slow to see.
+
+    That is so where it falls on the way out to x, and never rises again far beyond. The way may
+    concern only some rows, as when one category has no events.
     """
-    way = objective.penalty.flat(x)
-    start, here, far = (x + t * way for t in (-1.0, 0.0, 1e3))
-    before, now, later = (objective.value(at, objective.scores(at)) for at in (start, here, far))
-    return bool(np.isfinite(before) and before > now + 1e3 * rounding >= later)
+    loss = objective.loss
+    if not (loss.asymptotic and (way := filled(objective.penalty.flat(x), len(x))).any()):
+        return False
+    scores = objective.scores(x)
+    curvatures = filled(loss.curvature(scores), len(scores))
+    is_live = curvatures > 1e-3 * curvatures.max()
+    if is_live.all():
+        return False
+    now, size = objective.value(x, scores), abs(loss.value(scores))
+    rounding = 1e3 * ROUNDING * (size + dot(np.abs(x), objective.tilt_size()))
+
+    def never_turns(direction: Array) -> bool:
+        back, far = x - direction, x + 1e3 * direction
+        earlier = objective.value(back, objective.scores(back)) - objective.penalty.value(back)
+        has_fallen = earlier > now - objective.penalty.value(x) + rounding  # g has, not just h
+        return has_fallen and objective.value(far, objective.scores(far)) <= now + rounding
+
+    ways = [filled(objective.penalty.flat(part_unseen_by(is_live, objective, way)), len(x))]
+    ways += [way] if abs(now) < 1e6 * rounding else []
+    return any(never_turns(direction) for direction in ways if direction.any())
+
+
+def part_unseen_by(rows: Array, objective: Objective, way: Array) -> Array:
+    """The part of `way` that leaves these rows' scores alone, if it has few enough entries."""
+    index, part = np.flatnonzero(way), np.zeros(len(way))
+    if len(index) > 1000 or len(index) * len(rows) > 2**25:
+        return part
+    block = dense(objective.operator.columns(index))[rows]
+    gram = block.T @ block
+    lengths = np.sqrt(gram.diagonal())
+    lengths = np.where(lengths > 0, lengths, 1.0)
+    values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    null = vectors[:, values < 1e-12]
+    part[index] = null @ (null.T @ (way[index] * lengths)) / lengths
+    return part
 
 
 def unseen_part(operator: Operator, way: Array, lengths: Array) -> Array:
-    """The part of `way` that leaves the scores alone, if that is nearly all of it, or else 0."""
-    if not 0 < np.linalg.norm(operator.apply(way)) < 1e-3 * np.linalg.norm(lengths * way):
-        return 0 * way
+    """The part of `way` that leaves the scores alone."""
+    if not operator.apply(way).any():
+        return way
     from scipy.sparse.linalg import LinearOperator, lsqr
 
     units = ratio(1.0 * (way != 0), lengths)

@@ -37,8 +37,8 @@ def certify(
     u = known[1] if known else loss.gradient(scores)
     v = -(known[2] if known else objective.gradient(u))
     gap = scaled_gap(objective, x, scores, u, v, effort) if penalty.has_conjugate else np.inf
-    rounding, may_fade = 0.0, loss.asymptotic and objective.linear is not None
-    if may_fade or not gap <= tol * (abs(value) - gap):
+    rounding = 0.0
+    if not gap <= tol * (abs(value) - gap):
         rounding = rounding_level(objective, x, scores, u, v, effort)
         if objective.linear is None and penalty.has_conjugate:  # the dual point 0
             gap = np.fmin(gap, loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x))
@@ -50,8 +50,7 @@ def certify(
         return State(x, value=value)
     state = State(x, "running", value, value - max(gap, 0.0), floor=rounding / tol)
     if state.gap is not None and state.gap <= tol:
-        has_cancelled = may_fade and abs(value) < state.floor
-        state.status = "unbounded" if has_cancelled and fades(objective, x, rounding) else "optimal"
+        state.status = "unbounded" if fades(objective, x) else "optimal"
     return state
 
 

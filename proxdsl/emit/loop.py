@@ -11,6 +11,7 @@ import numpy as np
 from proxdsl.arrays import EPSILON, Array
 from proxdsl.calculus import Function, Objective
 from proxdsl.certify import State, certify, is_unbounded
+from proxdsl.certify.divergence import fades, slides
 from proxdsl.emit.metric import Metric
 from proxdsl.emit.start import feasible_start
 
@@ -135,4 +136,7 @@ class Referee:
         here, halfway = (loss.value(self.objective.scores(t * state.x)) for t in (1.0, 0.5))
         swing = abs(halfway - here) if math.isfinite(halfway) else 0.0
         is_small = residual <= self.tol * abs(value) + 1e-12 * swing
-        return State(state.x, "optimal", value) if is_small and not provable else state
+        if provable or not is_small:
+            return state
+        has_no_optimum = slides(self.objective, state.x) or fades(self.objective, state.x)
+        return State(state.x, "unbounded" if has_no_optimum else "optimal", value)

@@ -125,10 +125,21 @@ class Equations:
         balanced, wanted = matrix * by_row[:, None] / self.units, targets * by_row
         left, values, right = np.linalg.svd(balanced, full_matrices=False)
         rank = np.count_nonzero(values > max(matrix.shape) * EPSILON * values[0])
-        parts = left[:, :rank].T @ wanted
-        miss = np.linalg.norm(wanted - left[:, :rank] @ parts)
-        self.consistent = miss <= 1e-9 * np.linalg.norm(wanted) and not targets[by_row == 0].any()
-        self.rows, self.levels = right[:rank], parts / values[:rank]
+        left, self.rows = left[:, :rank], right[:rank]
+        self.levels = left.T @ wanted / values[:rank]
+        x = self.levels @ self.rows
+        for _ in range(2):  # so that a large equation leaves no rounding error in the others
+            x = x + ((wanted - balanced @ x) @ left / values[:rank]) @ self.rows
+        misses, sizes = wanted - balanced @ x, np.abs(balanced) @ np.abs(x) + np.abs(wanted)
+        self.consistent = is_rounding(misses, sizes, left) and not targets[by_row == 0].any()
+
+
+def is_rounding(misses: Array, sizes: Array, basis: Array) -> bool:
+    """Whether each equation misses only by the rounding of those that it depends on."""
+    suspects = np.flatnonzero(np.abs(misses) > 1e-11 * sizes + 1e-26 * sizes.max())
+    worst = suspects[np.argsort(-np.abs(misses[suspects]))[:100]]
+    dependence = np.abs(basis[worst] @ basis.T) @ sizes
+    return bool((np.abs(misses[worst]) <= 1e-11 * dependence).all())
 
 
 def unit_vectors(size: int) -> Iterator[Array]:

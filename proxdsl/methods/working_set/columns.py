@@ -13,6 +13,7 @@ from proxdsl.operators import Joined, Matrix, Operator
 
 GATHER, GATHER_SPARSE = Kernel(gather, allowance=0), Kernel(gather_sparse, allowance=0)
 LARGE = 30_000  # entries; NumPy and SciPy copy fewer just as fast
+FEW_COLUMNS = 350  # the Gram matrix of so many costs what a few rounds do
 NO_MATRIX = np.empty((0, 0))
 
 
@@ -30,6 +31,7 @@ class Columns:
         self.sparse = is_sparse(source)
         self.row_major = isinstance(source, np.ndarray) and not source.flags.f_contiguous
         self.tall = not self.sparse and self.height >= 4 * operator.width
+        self.narrow = self.tall and operator.width <= FEW_COLUMNS
         self.clear()
 
     def clear(self) -> None:

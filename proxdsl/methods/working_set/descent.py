@@ -22,7 +22,7 @@ class QuadraticDescent:
         for known in (gradient, None):  # again, if the Hessian's first form fell short
             problem.x, before, violation = problem.model_minimum(self.curvatures, goal, known)
             problem.scores = problem.scores_at(problem.x)
-            spares_a_pass = goal.fine < violation <= ROUNDED * before and not problem.columns.tall
+            spares_a_pass = goal.fine < violation <= ROUNDED * before and not problem.columns.narrow
             if violation <= goal.rough and not spares_a_pass:
                 break
         return violation

@@ -11,7 +11,6 @@ from proxdsl.methods.working_set.structure import UNPENALISED
 NEAR = 0.9  # a block this urgent is likely to be wanted soon
 PYTHON_PER_ROUND = 3e5  # in multiplications
 SMALL_MATRIX = 40_000  # entries: choosing among its columns costs more than sweeping them
-FEW_COLUMNS = 350  # for a tall matrix: its whole Gram matrix costs what a few rounds do
 
 
 class Growth:
@@ -26,7 +25,7 @@ class Growth:
     def batch_size(self, active: int) -> int:
         """As many blocks as cost about half of what another round would."""
         columns, used = self.problem.columns, active * self.per_block
-        if columns.tall:
+        if columns.narrow:
             wanted = max(0.15 * self.width, 3e4 / self.height)
         else:
             round_cost = self.round_work / self.per_column + 30 * used  # in columns read
@@ -40,16 +39,13 @@ class Growth:
 
     def wants_all(self, violators: int, count: int) -> bool:
         """Whether one Gram matrix of all columns is likely to be cheaper than further rounds."""
-        problem = self.problem
-        most_wanted = 2 * (violators + count) * self.per_block > self.width
-        if not problem.columns.tall:
-            return self.width * self.height < SMALL_MATRIX
-        wanted = self.batch_size(count)
-        growing = (
-            violators > wanted
-            and 3.5 * (len(problem.blocks) + wanted) * self.per_block > self.width
-        )
-        return (most_wanted and self.width < FEW_COLUMNS) or (growing and count > 0)
+        columns = self.problem.columns
+        if columns.narrow:
+            return 2 * (violators + count) * self.per_block > self.width
+        if columns.tall:
+            coming = min(violators, self.batch_size(count)) * self.per_block
+            return columns.size + coming > 0.35 * self.width
+        return self.width * self.height < SMALL_MATRIX
 
     def grow(self, urgency: Array, inside: Array, may_drop: bool) -> bool:
         """Take in the most urgent blocks. Tells whether that probably completes the support.

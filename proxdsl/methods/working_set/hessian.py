@@ -50,7 +50,7 @@ class Hessian:
         size, height = self.columns.size, self.columns.height
         if self.columns.sparse or size > 2 * height:
             return math.inf
-        return (size * size - self.in_gram**2) * (height / 6 + 20) + 1e5
+        return (size * size - self.in_gram**2) * (height / 6 + 20) + 1e5 + 50 * height
 
     def work_allowed(self, form: int) -> float:
         """How long the kernel may sweep before the Gram matrix would have been better."""
@@ -68,7 +68,9 @@ class Hessian:
             self.means, self.in_gram, self.in_coarse = NO_VECTOR, 0, 0
         self.extend_means(weights)
         rows, length, price = columns.rows, columns.height + 1, self.gram_price()
-        if price < math.inf and (self.in_gram or columns.tall or price <= self.spent):
+        # A few long columns are swept faster than BLAS multiplies them.
+        at_once = (columns.narrow and columns.size > 8) or not len(columns.room)
+        if price < math.inf and (self.in_gram or at_once or price <= self.spent):
             self.extend_gram(roots)
             return GRAM, self.gram, NO_COARSE, *NO_SPARSE, self.means, columns.size
         self.gram, self.in_gram = NO_MATRIX, 0
@@ -120,7 +122,7 @@ class Hessian:
         """Compute the band in float32, if it is large and the columns' sizes allow that."""
         rows, ones, (new, size) = self.columns.rows, self.columns.ones, band.shape
         height = self.columns.height
-        if not (self.may_round and self.columns.tall and new >= 60 and new * height >= 3e5):
+        if not (self.may_round and 4 * size <= height and new >= 60 and new * height >= 3e5):
             return False
         if ones is not None and not is_uniform(ones):
             return False
