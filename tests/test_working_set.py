@@ -53,7 +53,7 @@ def forms(monkeypatch):
         ((4000, 500), "C", quadratic.GRAM),
         ((9000, 120), "F", quadratic.GRAM),
         ((600, 5000), "csc", quadratic.SPARSE),
-        ((3000, 400), "csr", quadratic.SPARSE),
+        ((5000, 500), "csr", quadratic.SPARSE),
     ],
 )
 def test_each_form_meets_the_optimality_conditions(text, shape, layout, form, forms):

@@ -25,22 +25,22 @@ def gather(matrix: Array, index: Array, out: Array, first: int) -> None:
 
 
 def gather_sparse(
-    values: Array, columns: Array, starts: Array, places: Array, count: int
+    values: Array, columns: Array, starts: Array, index: Array, width: int
 ) -> tuple[Array, Array, Array]:
-    """The CSC arrays of the columns j of a CSR matrix with places[j] < count, at those places.
-
-    The others have the place `count`. They go to a spare slot, which is cheaper than a branch.
-    """
-    ends = np.zeros(count + 2, np.uint64)
+    """The CSC arrays of these columns of a CSR matrix."""
+    counts = np.zeros(width, starts.dtype)
     for k in range(starts[-1]):
-        ends[places[np.uint64(columns[k])] + 1] += 1
-    for place in range(count):
-        ends[place + 1] += ends[place]
-    edges, total = ends[: count + 1].astype(np.int64), np.int64(ends[count])
-    chosen, rows = np.empty(total + 1), np.empty(total + 1, np.int32)
+        counts[np.uint64(columns[k])] += 1
+    edges, next_place = np.zeros(len(index) + 1, starts.dtype), np.full(width, -1, starts.dtype)
+    for a in range(len(index)):
+        next_place[index[a]], edges[a + 1] = edges[a], edges[a] + counts[index[a]]
+    total = np.int64(edges[-1])
+    chosen, rows = np.empty(total), np.empty(total, starts.dtype)
     for i in range(len(starts) - 1):
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            place = places[np.uint64(columns[k])]
-            chosen[ends[place]], rows[ends[place]] = values[k], i
-            ends[place] += np.uint64(place < count)
-    return chosen[:total], rows[:total], edges
+            column = np.uint64(columns[k])
+            place = next_place[column]
+            if place >= 0:
+                chosen[np.uint64(place)], rows[np.uint64(place)] = values[k], i
+                next_place[column] += 1
+    return chosen, rows, edges

@@ -102,13 +102,9 @@ def columns_of(matrix: Any, index: Array) -> Any:
         return Matrix(matrix).columns(index)
     from scipy import sparse
 
-    places = np.full(matrix.shape[1], len(index), np.uint32)
-    places[index] = np.arange(len(index))
-    parts = GATHER_SPARSE.for_work(1)(
-        matrix.data, matrix.indices, matrix.indptr, places, len(index)
-    )
-    starts = parts[2].astype(np.int32) if len(parts[0]) < 2**31 else parts[2]  # like the rows'
-    return sparse.csc_array((*parts[:2], starts), shape=(matrix.shape[0], len(index)))
+    stored = matrix.data, matrix.indices, matrix.indptr
+    parts = GATHER_SPARSE.for_work(1)(*stored, index, matrix.shape[1])
+    return sparse.csc_array(parts, shape=(matrix.shape[0], len(index)))
 
 
 def aligned_rows(count: int, length: int, dtype: type) -> Array:
@@ -136,7 +132,8 @@ def stacked(rows: Any, batch: Any) -> Any:
     new = batch.T if is_sparse(batch) and batch.format == "csc" else sparse.csr_array(batch.T)
     if rows is None:
         return new
-    starts = np.concatenate([rows.indptr[:-1], new.indptr.astype(np.int64) + rows.nnz])
+    kind = np.int32 if rows.nnz + new.nnz < 2**31 else np.int64
+    starts = np.concatenate([rows.indptr[:-1], new.indptr.astype(kind) + rows.nnz])
     parts = np.concatenate([rows.data, new.data]), np.concatenate([rows.indices, new.indices])
     return sparse.csr_array((*parts, starts), shape=(len(starts) - 1, new.shape[1]))
 

@@ -30,7 +30,7 @@ class Growth:
         else:
             round_cost = self.round_work / self.per_column + 30 * used  # in columns read
             wanted = round_cost / (32 if columns.row_major else 16)
-            wanted = max(wanted, 1000) if columns.sparse else min(wanted, self.height + 100)
+            wanted = max(wanted, 350) if columns.sparse else min(wanted, self.height + 100)
         return int(max(2, max(wanted, 0.6 * used) / self.per_block))
 
     def has_room(self) -> bool:
@@ -67,7 +67,7 @@ class Growth:
             # A solve far below the claims of the blocks left out would be wasted.
             if least < UNPENALISED and problem.objective.loss.quadratic:
                 problem.level = max(1.0, 0.35 * least)
-        if may_drop and len(problem.index) > max(100, self.height / 10):
+        if may_drop and len(problem.index) > max(100, self.per_column / 10):
             kept = (inside > problem.level * NEAR) | active
             if len(kept) > 1.3 * np.count_nonzero(kept) > 0:
                 problem.keep(kept)
