@@ -31,6 +31,10 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
     size, widest = len(w), 1
     for b in range(len(q.weights)):
         widest = max(widest, q.edges[b + 1] - q.edges[b])
+    kinked = False
+    for j in range(size):
+        bounded = q.table[LOWER, j] > -math.inf or q.table[UPPER, j] < math.inf
+        kinked = kinked or bounded or q.table[LEFT, j] != q.table[RIGHT, j]
     space = Workspace(
         np.empty((size, widest)),
         np.zeros(len(q.weights)),
@@ -38,6 +42,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
         np.arange(size),
         np.zeros(q.length),
         np.empty((4, size + MEMORY)),
+        kinked,
     )
     state, support = np.zeros(q.length), np.arange(size)
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))

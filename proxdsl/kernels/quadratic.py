@@ -47,6 +47,7 @@ class Workspace(NamedTuple):
     moved: Array  # room for a list of entries
     zeros: Array  # a state
     vectors: Array  # a few spare rows as long as w
+    kinked: bool  # whether any coordinate has a kink or a bound
 
 
 @inlined

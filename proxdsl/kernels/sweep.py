@@ -67,6 +67,13 @@ def separable_prox(q: Small, j: int, v: float, step: float) -> float:
 
 
 @inlined
+def prox_entries(q: Small, space: Workspace, first: int, v: Array, step: float) -> None:
+    if space.kinked:
+        for i in range(len(v)):
+            v[i] = separable_prox(q, first + i, v[i], step)
+
+
+@inlined
 def update_coordinate(q: Small, space: Workspace, b: int, w: Array, state: Array) -> float:
     j = q.edges[b]
     old = w[j]
@@ -98,10 +105,14 @@ def update_block(
     if space.curvatures[b] == 0 and not at_zero:
         prepare_block(q, space, b)
     images(q, members, state, pull)
+    if at_zero:
+        clear(new[:size])
+    else:
+        products(hessian, space.positions[:size], size, block, new)
     for i in range(size):  # minus the gradient, were the block zero
-        pull[i] = -pull[i] - own_slope(q, first + i, block[i])
-        pull[i] += 0.0 if at_zero else inner(block, hessian[i])
-        new[i], x[i] = separable_prox(q, first + i, pull[i], 1.0), block[i]
+        pull[i] = new[i] = new[i] - pull[i] - own_slope(q, first + i, block[i])
+        x[i] = block[i]
+    prox_entries(q, space, first, new[:size], 1.0)
     if length_of(new, 0, size) <= weight:
         if at_zero:
             return 0.0
@@ -113,7 +124,8 @@ def update_block(
         for _ in range(STEPS_IN_A_BLOCK):
             products(hessian, space.positions[:size], size, x, new)
             for i in range(size):
-                new[i] = separable_prox(q, first + i, x[i] + step * (pull[i] - new[i]), step)
+                new[i] = x[i] + step * (pull[i] - new[i])
+            prox_entries(q, space, first, new[:size], step)
             factor = shrinkage(np, length_of(new, 0, size), step * weight)
             for i in range(size):
                 x[i] = factor * new[i]

@@ -69,7 +69,7 @@ class Columns:
 
     def make_room(self, kept: int) -> None:
         if self.size > len(self.room):
-            most = min(self.size * 2 + 200, self.operator.width)
+            most = min(self.size * 2 + max(200, min(2 * self.size, 800)), self.operator.width)
             self.room = aligned_rows(most, self.height + 1, np.float64)
             if kept:
                 self.room[:kept, : self.height] = self.rows[:kept]
