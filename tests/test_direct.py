@@ -101,7 +101,7 @@ def test_dependent_columns_give_an_optimum(kind, shift):
     whole = np.column_stack([X, np.ones(30)])
     result = direct("sumsq(X@w + b - y) over w, b", X=X + shift, y=y)
     fitted = (X + shift) @ result["w"] + result["b"]
-    assert_allclose(fitted, whole @ np.linalg.lstsq(whole, y)[0], atol=1e-7)
+    assert_allclose(fitted, whole @ np.linalg.lstsq(whole, y, rcond=None)[0], atol=1e-7)
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (12, 50)])

@@ -11,6 +11,7 @@ from scipy import sparse
 
 import proxdsl
 from proxdsl.kernels import quadratic
+from proxdsl.methods.working_set import restricted
 from proxdsl.methods.working_set.hessian import Hessian
 
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
@@ -146,3 +147,11 @@ def test_groups_of_raw_powers_are_solved(seed):
     penalty = sum(cp.norm(w[k : k + 2]) for k in (0, 2, 4))
     best = optimum(cp.sum_squares(X / lengths @ z - y) / 2 + 2 * penalty)
     assert result.value == pytest.approx(best, rel=1e-6)
+
+
+def test_a_newton_step_that_outlasts_one_kernel_call_is_still_taken(monkeypatch):
+    monkeypatch.setattr(restricted, "MOST_COMPILED_WORK", 3e5)
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(150, 400)) + random.normal(size=(150, 1)), random.normal(size=150)
+    result = proxdsl.solve("sumsq(X@w - y) + 0.5*norm1(w)", X=X, y=y, max_iter=400)
+    assert result.status == "optimal"

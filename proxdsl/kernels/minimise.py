@@ -26,8 +26,13 @@ class Goal(NamedTuple):
     spare_work: float
 
 
-def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, float, float]:
-    """Improve w in place. Gives the violations in the first and last sweeps, and the work done."""
+def minimise(
+    q: Small, w: Array, goal: Goal, most_work: float, credit: float
+) -> tuple[float, float, float, float]:
+    """Improve w in place. `credit` is the work done since the last Newton step, in earlier calls.
+
+    Gives the violations in the first and last sweeps, the work done, and the credit that is left.
+    """
     size, widest = len(w), 1
     for b in range(len(q.weights)):
         widest = max(widest, q.edges[b + 1] - q.edges[b])
@@ -47,7 +52,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
     state, support = np.zeros(q.length), np.arange(size)
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
     opening, violation, best, deadline = -1.0, math.inf, math.inf, math.inf
-    work, at_last_newton, turn, futile, exact = 0.0, 0.0, 0, 0, False
+    work, at_last_newton, turn, futile, exact = 0.0, -credit, 0, 0, False
     while True:
         if violation <= goal.rough:
             deadline = min(deadline, work + goal.spare_work)
@@ -57,7 +62,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
         work, opening = work + spent + 4 * size + 500, violation if opening < 0 else opening
         done = everything and violation <= enough
         if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
-            return opening, violation, work
+            return opening, violation, work, work - at_last_newton
         for j in range(size):
             past[turn, j] = w[j]
         turn, exact = turn + 1, False
@@ -74,7 +79,7 @@ def minimise(q: Small, w: Array, goal: Goal, most_work: float) -> tuple[float, f
                 work = at_last_newton = work + price
                 turn, exact = 0, True
             elif done:
-                return opening, violation, work
+                return opening, violation, work, work - at_last_newton
 
 
 def extrapolate(

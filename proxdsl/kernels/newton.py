@@ -93,7 +93,9 @@ def descend_face(
 ) -> None:
     """Follow the Newton direction. A coordinate that meets a kink or a bound stays there."""
     size = len(members)
-    for _ in range(min(size, 30 + 2 * 10**7 // size**2)):  # each costs a pass over the factor
+    for _ in range(
+        min(size, 30 + max(2 * 10**7 // size**2, size // 6))
+    ):  # each costs a pass over the factor
         for a in range(size):
             step[a] = pull[a]
         back_solve(factor, size, step)

@@ -23,7 +23,7 @@ class QuadraticDescent:
             problem.x, before, violation = problem.model_minimum(self.curvatures, goal, known)
             problem.scores = problem.scores_at(problem.x)
             spares_a_pass = goal.fine < violation <= ROUNDED * before and not problem.columns.narrow
-            if violation <= goal.rough and not spares_a_pass:
+            if (violation <= goal.rough and not spares_a_pass) or problem.is_overdue():
                 break
         return violation
 
@@ -45,7 +45,7 @@ class NewtonDescent:
             x, before, after = self.problem.model_minimum(self.curvatures, inner)
             whole = self.search(x)
             expected = max(after, before * min(1.0, max(before, 0.03)) if whole else before)
-            if expected <= goal.rough:
+            if expected <= goal.rough or self.problem.is_overdue():
                 break
         return expected
 

@@ -89,6 +89,7 @@ class Run:
     def step(self, rounds: int, scale: float) -> None:
         """Renew the set, and solve on it: only roughly, while it is likely to grow."""
         problem, growth, worst = self.problem, self.growth, self.worst
+        problem.work = 0.0
         if worst > 1:
             complete = growth.grow(self.urgency, self.inside, may_drop=rounds < 30)
         else:

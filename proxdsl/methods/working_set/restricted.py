@@ -39,6 +39,8 @@ class Restricted:
         self.columns = Columns(operator, self.ones)
         self.hessian = Hessian(self.columns)
         self.blocks = self.index = NOTHING
+        self.credit = 0.0
+        self.work = 0.0  # the kernel's, since the method last reported a state
         self.own_step = 0.0  # the intercept's, at the last `dual_point`
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
         self.x = np.zeros(operator.width) if start is None else start
@@ -132,6 +134,10 @@ class Restricted:
             x[self.intercept] -= along @ (w - table[ANCHOR])
         return x, max(before, opening), after
 
+    def is_overdue(self) -> bool:
+        """Whether it is time to report a state, so that limits and callbacks are heeded."""
+        return self.work >= MOST_COMPILED_WORK
+
     def slopes(self, u: Array) -> Array:
         """The gradient of g along the stored columns."""
         slopes, linear, shift = self.columns.rows @ u, self.objective.linear, self.columns.shift
@@ -144,8 +150,11 @@ class Restricted:
     def run_kernel(self, small: Small, w: Array, goal: Goal) -> tuple[float, float]:
         interpreted, allowed = self.kernel is minimise, self.hessian.work_allowed(small.form)
         most_work = min(allowed, MOST_INTERPRETED_WORK if interpreted else MOST_COMPILED_WORK)
-        opening, violation, work = self.kernel(small, w, goal, most_work)
+        opening, violation, work, credit = self.kernel(small, w, goal, most_work, self.credit)
+        # A large Newton step costs more than one call may, so calls that are cut short save up.
+        self.credit = credit if allowed > work >= most_work else 0.0
         self.hessian.note_work(work, cut_short=work >= allowed and violation > goal.rough)
+        self.work += work
         if interpreted:
             self.kernel = KERNEL.for_work(work / 200)
         if small.form == COARSE or self.hessian.is_rounded:
