@@ -16,7 +16,7 @@ def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
         return False
     if np.isfinite(objective.penalty.diameter()).all():
         return False
-    lengths = np.sqrt(objective.operator.squared_adjoint(np.ones(objective.operator.height)))
+    lengths = column_lengths(objective.operator)
     moved = x - earlier
     main = np.where(np.abs(moved) * lengths < 1e-2 * np.max(np.abs(moved) * lengths), 0.0, moved)
     flat = [filled(objective.penalty.flat(way), len(x)) for way in (x, moved, main)]
@@ -30,11 +30,15 @@ def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
     return fades(objective, x)
 
 
+def column_lengths(operator: Operator) -> Array:
+    return np.sqrt(operator.squared_adjoint(np.ones(operator.height)))
+
+
 def slides(objective: Objective, x: Array) -> bool:
     """Whether the linear term, however gentle, falls along a way that nothing else resists."""
     if objective.linear is None:
         return False
-    lengths = np.sqrt(objective.operator.squared_adjoint(np.ones(objective.operator.height)))
+    lengths = column_lengths(objective.operator)
     downhill = filled(objective.penalty.flat(-objective.linear), len(x))
     ways = downhill * (lengths == 0), unseen_part(objective.operator, downhill, lengths)
     return any(falls_for_ever(objective, x, way, lengths) for way in ways if way.any())
@@ -63,12 +67,12 @@ def fades(objective: Objective, x: Array) -> bool:
         has_fallen = earlier > now - objective.penalty.value(x) + rounding  # g has, not just h
         return has_fallen and objective.value(far, objective.scores(far)) <= now + rounding
 
-    ways = [filled(objective.penalty.flat(part_unseen_by(is_live, objective, way)), len(x))]
+    ways = [filled(objective.penalty.flat(null_part_on_rows(is_live, objective, way)), len(x))]
     ways += [way] if abs(now) < 1e6 * rounding else []
     return any(never_turns(direction) for direction in ways if direction.any())
 
 
-def part_unseen_by(rows: Array, objective: Objective, way: Array) -> Array:
+def null_part_on_rows(rows: Array, objective: Objective, way: Array) -> Array:
     """The part of `way` that leaves these rows' scores alone, if it has few enough entries."""
     index, part = np.flatnonzero(way), np.zeros(len(way))
     if len(index) > 1000 or len(index) * len(rows) > 2**25:

@@ -68,7 +68,8 @@ class Hessian:
             self.means, self.in_gram, self.in_coarse = NO_VECTOR, 0, 0
         self.extend_means(weights)
         rows, length, price = columns.rows, columns.height + 1, self.gram_price()
-        # A few long columns are swept faster than BLAS multiplies them.
+        # A few long columns are swept faster than BLAS multiplies them. The user's own matrix,
+        # held in place, has no room for the means and so can't be swept.
         at_once = (columns.narrow and columns.size > 8) or not len(columns.room)
         if price < math.inf and (self.in_gram or at_once or price <= self.spent):
             self.extend_gram(roots)
@@ -77,11 +78,8 @@ class Hessian:
         if columns.sparse:
             values = rows.data if roots is None else rows.data * roots[rows.indices]
             indices = np.require(rows.indices, np.int32, ["C", "W"]).view(np.uint32)
-            values, places = (
-                np.require(values, None, ["C", "W"]),
-                (indices, rows.indptr.astype(np.int64)),
-            )
-            return SPARSE, NO_MATRIX, NO_COARSE, values, *places, self.means, length
+            values, starts = np.require(values, None, ["C", "W"]), rows.indptr.astype(np.int64)
+            return SPARSE, NO_MATRIX, NO_COARSE, values, indices, starts, self.means, length
         if self.may_round and rows.size > IN_CACHE and self.extend_coarse(roots):
             rounded = self.coarse[: columns.size, columns.height].astype(float)
             return COARSE, NO_MATRIX, self.coarse, *NO_SPARSE, rounded, length

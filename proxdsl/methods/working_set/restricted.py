@@ -39,7 +39,7 @@ class Restricted:
         self.columns = Columns(operator, self.ones)
         self.hessian = Hessian(self.columns)
         self.blocks = self.index = NOTHING
-        self.credit = 0.0
+        self.credit = 0.0  # the kernel's work towards its next Newton step
         self.work = 0.0  # the kernel's, since the method last reported a state
         self.own_step = 0.0  # the intercept's, at the last `dual_point`
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
@@ -113,7 +113,8 @@ class Restricted:
         x, index, shift = self.x.copy(), self.index, self.columns.shift
         before = after = 0.0
         own_step = self.own_step
-        if gradient is None or shift is not None:
+        gradient = gradient if shift is None else None  # it is along the columns as A has them
+        if gradient is None:
             u, own_step = self.centred(self.objective.loss.gradient(self.scores), curvatures)
         if self.ones is not None:
             x[self.intercept] += own_step
@@ -122,7 +123,7 @@ class Restricted:
         if not len(index):
             return x, before, after
         w = x[index]
-        slopes = self.slopes(u) if gradient is None or shift is not None else gradient[index]
+        slopes = self.slopes(u) if gradient is None else gradient[index]
         table = self.penalty.table(index, w, slopes, unit, self.level)
         edges, lengths = self.penalty.blocks.layout(self.blocks)
         rest = table, edges, lengths * (self.level / unit)
