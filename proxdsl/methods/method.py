@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,9 @@ from proxdsl.certify.gap import squared_size
 # From a start (None for no preference) and a tolerance to states, of which the last one is
 # not "running". No state is more than a moment's work after the one before it.
 Iteration = Callable[[Array | None, float], Iterator[State]]
+# The same for a sequence of objectives that share g and differ in h. Each state that is not
+# "running" ends one objective, and the states after it belong to the next.
+Following = Callable[[Sequence[Objective], Array | None, float], Iterator[State]]
 
 
 def helpful_start(objective: Objective, x: Array) -> Array | None:
@@ -36,3 +39,5 @@ class Method(NamedTuple):
     prepare: Callable[[Objective], Iteration | str]
     # Whether it raises FloatingPointError on NaN or infinity in the operator, in its first pass.
     notices_bad_data: bool = False
+    # Faster than a warm start at each point of a path whose first objective `prepare` accepts.
+    follow: Following | None = None

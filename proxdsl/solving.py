@@ -1,0 +1,102 @@
+"""From an outline with its data to a result, or to the judgement of a candidate point."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, dense, is_finite
+from proxdsl.emit import emit, replayed
+from proxdsl.errors import ModelError, from_plain, suggestion
+from proxdsl.methods import Options, choose, drive
+from proxdsl.methods.gradient import from_source
+from proxdsl.methods.method import helpful_start
+from proxdsl.model import Outline, bind, check_matrices
+from proxdsl.model.binder import has_finite_entries
+from proxdsl.model.data import read_numbers
+from proxdsl.result import Check, Result
+from proxdsl.split import Plan, Task, split
+
+Data = Mapping[str, Any]
+
+
+def solve_outline(outline: Outline, data: Data, options: Options, began: float) -> Result:
+    options.check()
+    with np.errstate(all="ignore"):  # every outcome is checked, so warnings would only be noise
+        if options.start is not None:
+            plan = split(bind(outline, data))
+            start = plan.pack(read_point(plan, by_name(options.start)))
+            return run(
+                outline, data, plan.task, options, began, helpful_start(plan.task.objective, start)
+            )
+        task = replayed(outline, data) or split(bind(outline, data)).task
+        return run(outline, data, task, options, began)
+
+
+def run(
+    outline: Outline, data: Data, task: Task, options: Options, began: float, start: Array = None
+) -> Result:
+    method, iterate, _ = choose(task.objective, options.method)
+    try:
+        if not (method.notices_bad_data or has_finite_entries(task.objective.operator)):
+            raise FloatingPointError("the data are so large that their sums overflow")
+        if options.method in ("fista", "ista") and task.slots:
+            iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
+        return drive(task, method.name, iterate(start, options.tol), options, began)
+    except FloatingPointError as error:
+        check_matrices(outline, data, bind(outline, data))
+        span = outline.program.objective.span
+        raise ModelError(str(error), span, "Rescale the data, or pass a `start`.") from None
+
+
+def check(plan: Plan, candidate: Data) -> Check:
+    given = read_point(plan, candidate, whole=True)
+    with np.errstate(all="ignore"):
+        point = {v: v.pack(given[v.name]) for v in plan.model.variables}
+        value, violation = plan.model.value(point), plan.model.violation(point)
+        # The best dual point is the optimum's, wherever the candidate lies.
+        try:
+            best = deque(choose(plan.task.objective, "auto").iterate(None, 1e-10), maxlen=1)[0]
+        except FloatingPointError:
+            return Check(value, violation, None)
+        return Check(value, violation, best.gap_of(plan.model.sense * value - plan.task.constant))
+
+
+def read_array(data: Data, name: str) -> Array:
+    try:
+        value = dense(read_numbers(data, name))
+    except ValueError as error:
+        raise from_plain(error) from None
+    if not is_finite(value):
+        raise ModelError(f"`{name}` holds NaN or infinity", mend="Give it finite values.")
+    return value
+
+
+def by_name(point: Any) -> Data:
+    if not isinstance(point, Mapping):
+        raise ModelError(
+            f"a point is a result, or a dict of arrays by name, not a {type(point).__name__}",
+            mend='Write it as `{"w": values}`.',
+        )
+    return point
+
+
+def read_point(plan: Plan, given: Data, whole: bool = False) -> dict[str, Array]:
+    """Values for the variables, as flat arrays. Unless `whole`, some may be left out."""
+    shapes = {slot.name: slot.shape for slot in plan.task.slots}
+    point = {}
+    for name in given:
+        if name not in shapes:
+            mend = suggestion(str(name), shapes) or f"The variables are {', '.join(shapes)}."
+            raise ModelError(f"`{name}` is not a variable of this model", mend=mend)
+        value, shape = read_array(given, name), shapes[name]
+        if np.squeeze(value).shape != tuple(size for size in shape if size > 1):
+            cause = f"`{name}` has shape {shape}, but its value has shape {value.shape}"
+            raise ModelError(cause, mend="Give one value for each of its entries.")
+        point[name] = np.ravel(value)
+    if whole and (missing := [name for name in shapes if name not in point]):
+        raise ModelError(f"there is no value for `{missing[0]}`", mend="Pass every variable.")
+    return point
