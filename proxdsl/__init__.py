@@ -2,7 +2,8 @@
 
 from proxdsl.atoms.user import Proximable, Smooth
 from proxdsl.errors import Infeasible, ModelError, NotConverged, SolveError, Unbounded
-from proxdsl.problem import Problem, prox, solve
+from proxdsl.paths import Path
+from proxdsl.problem import Problem, path, prox, solve
 from proxdsl.result import Result
 from proxdsl.syntax import parse
 
@@ -10,6 +11,7 @@ __all__ = [
     "Infeasible",
     "ModelError",
     "NotConverged",
+    "Path",
     "Problem",
     "Proximable",
     "Result",
@@ -17,6 +19,7 @@ __all__ = [
     "SolveError",
     "Unbounded",
     "parse",
+    "path",
     "prox",
     "solve",
 ]

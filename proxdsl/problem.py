@@ -1,4 +1,4 @@
-"""The public calls: `solve`, `Problem` and `prox`."""
+"""The public calls: `solve`, `path`, `Problem` and `prox`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from proxdsl.errors import ModelError
 from proxdsl.explain import explain
 from proxdsl.methods import Options, choose
 from proxdsl.model import Outline, Term, bind, check_matrices, outline_of
+from proxdsl.paths import Path, trace
 from proxdsl.result import Check, Result
 from proxdsl.solving import Data, by_name, check, read_array, run, solve_outline
 from proxdsl.split import Plan, Split, split
@@ -42,6 +43,31 @@ def solve(
     began, outline = perf_counter(), outline_of(text)
     options = Options(tol, method, max_iter, time_limit, start, callback, verbose)
     return solve_outline(outline, outline.gather(mapping, data), options, began)
+
+
+def path(
+    text: str,
+    mapping: Data | None = None,
+    /,
+    *,
+    vary: str,
+    values: Any = None,
+    **options_and_data: Any,
+) -> Path:
+    """Solve the model in `text` at each of the `values` of the number called `vary`.
+
+    By default they are 100 weights, down from the least that zeroes the penalised variables.
+    `values="knots"` gives the lasso's exact breakpoints. The options are those of `solve`:
+    `time_limit` is for the whole path, and `callback` gets each finished point.
+    """
+    began, outline = perf_counter(), outline_of(text)
+    options = take_options(options_and_data)
+    return trace(outline, outline.gather(mapping, options_and_data), vary, values, options, began)
+
+
+def take_options(keywords: dict[str, Any]) -> Options:
+    """Remove the options from the keywords, which leaves the data."""
+    return Options(**{name: keywords.pop(name) for name in Options._fields if name in keywords})
 
 
 class Problem:
@@ -77,18 +103,22 @@ class Problem:
 
     def solve(self, mapping: Data | None = None, /, **options_and_data: Any) -> Result:
         """Solve, with the options of `proxdsl.solve`. Data given here hold for this call only."""
-        began = perf_counter()
-        chosen = {n: options_and_data.pop(n) for n in Options._fields if n in options_and_data}
-        given = self._outline.gather(mapping, options_and_data)
-        for name in options_and_data:
-            if name not in self._data:
-                raise ModelError(
-                    f"`{name}` is this problem's variable, so it takes no data",
-                    self._outline.first_use.get(name),
-                    f"To start from a value, pass `start={{{name!r}: ...}}`.",
-                )
-        data = {name: given.get(name, value) for name, value in self._data.items()}
-        return solve_outline(self._outline, data, Options(**chosen), began)
+        began, options = perf_counter(), take_options(options_and_data)
+        return solve_outline(self._outline, self._with(mapping, options_and_data), options, began)
+
+    def path(
+        self,
+        mapping: Data | None = None,
+        /,
+        *,
+        vary: str,
+        values: Any = None,
+        **options_and_data: Any,
+    ) -> Path:
+        """As `proxdsl.path`. Data given here hold for this call only."""
+        began, options = perf_counter(), take_options(options_and_data)
+        data = self._with(mapping, options_and_data)
+        return trace(self._outline, data, vary, values, options, began)
 
     def explain(self) -> str:
         """The variables, g and h, the prox rule, the method, and why faster ones declined."""
@@ -105,6 +135,18 @@ class Problem:
         """The value, the constraint violation and the proven gap of any candidate point."""
         candidate = variables if mapping is None else {**by_name(mapping), **variables}
         return check(self._plan(), candidate)
+
+    def _with(self, mapping: Data | None, keywords: dict[str, Any]) -> Data:
+        """The problem's data, with those of one call in their place."""
+        given = self._outline.gather(mapping, keywords)
+        for name in keywords:
+            if name not in self._data:
+                raise ModelError(
+                    f"`{name}` is this problem's variable, so it takes no data",
+                    self._outline.first_use.get(name),
+                    f"To start from a value, pass `start={{{name!r}: ...}}`.",
+                )
+        return {name: given.get(name, value) for name, value in self._data.items()}
 
     def _plan(self) -> Plan:
         with np.errstate(all="ignore"):

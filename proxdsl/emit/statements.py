@@ -165,6 +165,13 @@ class Printer:
             else:
                 self.compute(step)
 
+    def block(self, names: Collection[str]) -> list[str]:
+        """The lines to which a statement about these data belongs."""
+        return self.lines
+
+    def write(self, value: Any, *lines: str) -> None:
+        self.block(self.program.sources_of(value)).extend(lines)
+
     def read(self, step: Step) -> None:
         name = step.arguments[1]
         self.given.add(id(step.value))
@@ -205,7 +212,7 @@ class Printer:
         self.claims.add(claim)
         subject = " and ".join(f"`{name}`" for name in sorted(names))
         message = f"{subject if direct else f'what the model computes from {subject}'} must {need}"
-        self.lines += wrapped("require(", [claim, quoted(message)], ")")
+        self.block(names).extend(wrapped("require(", [claim, quoted(message)], ")"))
 
     def define(self, comment: str, *names: str) -> None:
         self.lines += ["", f"# {comment}"]
@@ -213,7 +220,7 @@ class Printer:
             value = self.results[name]
             own = hasattr(value, "__dict__") and id(value) not in self.texts
             if (text := self.construction(value) if own else self.text(value)) != name:
-                self.lines.append(f"{name} = {text}")
+                self.write(value, f"{name} = {text}")
 
     def fresh(self, stem: str) -> str:
         name = stem
@@ -224,7 +231,7 @@ class Printer:
         return name
 
     def assign(self, value: Any, name: str, text: str) -> None:
-        self.lines.append(f"{name} = {text}")
+        self.write(value, f"{name} = {text}")
         self.texts[id(value)] = name
 
     def keep(self, value: Any, stem: str, text: str) -> None:
@@ -239,7 +246,7 @@ class Printer:
         if len(inline := f"[{', '.join(texts)}]") <= LONGEST_INLINE:
             return inline
         name = self.result_name(items) or self.fresh(self.program.roles.get(id(items), "items"))
-        self.lines += wrapped(f"{name} = [", texts, "]")
+        self.write(items, *wrapped(f"{name} = [", texts, "]"))
         return name
 
     def operand(self, value: Any) -> str:

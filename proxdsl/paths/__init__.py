@@ -1,0 +1,6 @@
+"""One model at many values of one number: paths, and cross-validation along them."""
+
+from proxdsl.paths.path import Path
+from proxdsl.paths.tracing import trace
+
+__all__ = ["Path", "trace"]
