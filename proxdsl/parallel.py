@@ -1,0 +1,47 @@
+"""Shares a long loop among the cores. Compiled loops and NumPy release the interpreter's lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+LEAST_SHARE = 250_000  # multiplications; waking a thread for fewer takes longer than they do
+MOST_THREADS = 8  # the loops wait for memory
+
+
+@cache
+def thread_count() -> int:
+    """The cores that this process may use, or fewer if its BLAS is told to use fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    names = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+    limits = [int(limit) for name in names if (limit := os.environ.get(name, "")).isdecimal()]
+    return min(cores or 1, MOST_THREADS, *filter(None, limits))
+
+
+@cache
+def pool(process: int) -> Any:
+    """A forked process inherits no threads, so each has a pool of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="proxdsl")
+
+
+def in_shares(job: Callable[[int, int], T], count: int, work: float) -> list[T]:
+    """`job(first, last)` for ranges that cover `count` items, which take `work` in all."""
+    if work < 2 * LEAST_SHARE or (shares := min(thread_count(), int(work / LEAST_SHARE))) < 2:
+        return [job(0, count)]
+    own, *others = pairwise(count * share // shares for share in range(shares + 1))
+    try:
+        futures = [pool(os.getpid()).submit(job, *share) for share in others]
+    except RuntimeError:  # the interpreter is shutting down
+        return [job(0, count)]
+    results = [job(*own)]
+    for future, share in zip(futures, others, strict=True):
+        # The pool may be busy with another solve's work.
+        results.append(job(*share) if future.cancel() else future.result())
+    return results
