@@ -7,6 +7,7 @@ import re
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,15 @@ from benchmarks import environment, machine, tables
 from benchmarks.case import Case, MissingData
 from benchmarks.compare import Row, compare
 from benchmarks.environment import WORK, Worker
-from benchmarks.suites import families, lasso, resources
+from benchmarks.suites import CASES, resources
 
-# The cases, the columns of peers, and the table.
+# The columns of peers, and the table.
 RACES = {
-    "lasso": (lasso.CASES, ["dedicated"], tables.lasso),
-    "families": (families.CASES, ["dedicated", "cvxpy"], tables.families),
+    "lasso": (["dedicated"], tables.lasso),
+    "models": (["dedicated"], tables.models),
+    "combinations": (["dedicated"], tables.combinations),
+    "paths": (["dedicated"], tables.models),
+    "families": (["dedicated", "cvxpy"], tables.families),
 }
 SUITES = [*RACES, "resources"]
 
@@ -33,7 +37,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", metavar="PATTERN", type=re.compile, default="", help="a regex for case names")
     add("--seed", metavar="N", type=int, default=0, help="varies the numbers, shapes and weights")
     add("--peers-python", metavar="PATH", type=os.path.abspath, help="an existing peers' Python")
-    add("--ours-only", action="store_true", help="reuse the peers' stored times, for tuning")
+    mode = partial(parser.add_mutually_exclusive_group().add_argument, action="store_const")
+    mode("--ours-only", dest="mode", const="ours", help="tuning: CPU times, the peers' as stored")
+    mode("--search-only", dest="mode", const="search", help="store the peers' best settings")
+    parser.set_defaults(mode="both")
     args = parser.parse_args()
     if args.data and not args.data.is_dir():
         parser.error(f"--data: {args.data} is not a folder")
@@ -56,11 +63,12 @@ def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace
         except MissingData as missing:
             print(f"{case.name}: skipped, needs {missing}.npz in --data", file=sys.stderr)
             continue
-        row = compare(case.name, args.seed, instance, workers, args.ours_only)
+        row = compare(case.name, args.seed, instance, workers, args.mode)
         run = row.ours
         detail = run.message.partition("\n")[0] or f"{run.method}, {run.iterations} iterations"
         peers = "; ".join(" ".join(tables.peer_cells(row, column)) for column in row.peers)
-        print(f"{case.name}: {tables.our_time(row)} ({detail}); {peers}", file=sys.stderr)
+        ours = "" if args.mode == "search" else f"{tables.our_time(row)} ({detail}); "
+        print(f"{case.name}: {ours}{peers}", file=sys.stderr)
         rows.append(row)
     return rows
 
@@ -68,24 +76,26 @@ def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace
 def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     """The suite's Markdown and its figures; nothing if no case was wanted."""
     if name == "resources":
+        if args.mode == "search":
+            return "", {}
         sklearn_python = sys.executable if find_spec("sklearn") else interpreter("dedicated", args)
         text, records = resources.run(args.seed, args.only.search, sklearn_python)
         return text, {"cases": records}
-    cases, columns, table = RACES[name]
-    if not (cases := [case for case in cases if args.only.search(case.name)]):
+    columns, table = RACES[name]
+    if not (cases := [case for case in CASES[name] if args.only.search(case.name)]):
         return "", {}
     with ExitStack() as stack:
         workers = {c: stack.enter_context(Worker(interpreter(c, args))) for c in columns}
         rows = race(cases, workers, args)
-    if not rows:
+    if not rows or args.mode == "search":
         return "", {}
     peers = {column: worker.software for column, worker in workers.items()}
     sides = "\n".join(tables.software(f"Peers ({c})", found) for c, found in peers.items())
-    text = "\n\n".join([tables.legend(args.ours_only), table(rows), sides])
+    text = "\n\n".join([tables.legend(args.mode == "ours"), table(rows), sides])
     records = {
         row.case: asdict(row) | {"ratios": {c: row.ratio(c) for c in row.peers}} for row in rows
     }
-    return text, {"peers": peers, "ours_only": args.ours_only, "cases": records}
+    return text, {"peers": peers, "mode": args.mode, "cases": records}
 
 
 def main() -> None:
@@ -97,7 +107,8 @@ def main() -> None:
         if not text:
             continue
         print(f"\n## {name.capitalize()}, seed {args.seed}\n\n{text}", flush=True)
-        path = WORK / "results" / f"{name}-seed{args.seed}.json"
+        whole = args.mode == "both" and not args.only.pattern  # a partial run must not replace it
+        path = WORK / "results" / f"{name}-seed{args.seed}{'' if whole else '-partial'}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         # Strict JSON has no infinity, so a missing time or value becomes null.
         finite = json.loads(json.dumps(setting | figures), parse_constant=lambda name: None)

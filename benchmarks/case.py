@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-Solution = dict[str, np.ndarray]
+Solution = dict[str, Any]
+Value = float | list[float]  # an objective, or one for each point of a path
+
+ACCURACY = 1e-6
 
 
 class MissingData(Exception):
@@ -18,16 +21,20 @@ class MissingData(Exception):
 
 @dataclass(frozen=True)
 class Instance:
-    """What both sides solve. Our side is `proxdsl.solve(text, **data)`."""
+    """What both sides solve. `ours.call` makes our side's call."""
 
     model: str  # names the objective function and the peers
     text: str
     data: dict[str, Any]
     hints: dict[str, Any] = field(default_factory=dict)  # for the peers only, free of charge
+    call: str = "solve"  # the public function of proxdsl
+    options: dict[str, Any] = field(default_factory=dict)  # its keywords, other than data
+    has_optimum: bool = True  # if not, a peer is held to its own limit point
+    accuracy: float = ACCURACY
 
     @property
     def inputs(self) -> dict[str, Any]:
-        return self.data | self.hints
+        return self.hints | self.data
 
     @property
     def shape(self) -> str:
@@ -38,7 +45,8 @@ class Instance:
             return f"{size} {array.format.upper()}"
         if array.ndim == 1:
             return size
-        return f"{size} {'C' if array.flags.c_contiguous else 'F'}"
+        order = "C" if array.flags.c_contiguous else "F"
+        return f"{size} {order}" + " float32" * (array.dtype == np.float32)
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,9 @@ class Source:
 class Case:
     name: str
     make: Callable[[Source], Instance]
+    numbers: str = ""  # another case, whose random numbers this one shares
 
     def build(self, seed: int = 0, folder: str | Path | None = None) -> Instance:
         # Seeding by name keeps a case's numbers the same whichever other cases run.
-        rng = np.random.default_rng([seed, zlib.crc32(self.name.encode())])
+        rng = np.random.default_rng([seed, zlib.crc32((self.numbers or self.name).encode())])
         return self.make(Source(rng, seed, Path(folder) if folder else None))

@@ -1,17 +1,24 @@
 """One case, measured on both sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from benchmarks import objectives, ours, search, store, timing
-from benchmarks.case import Instance
+from benchmarks import objectives, ours, peers, search, store, timing
+from benchmarks.case import Instance, Value
 from benchmarks.environment import Trial, Worker
-from benchmarks.peers import COLUMNS
 
-# How much slower than the best a setting may be before the search drops it. A second thread can
-# halve a dedicated routine's time, but does little for CVXPY, whose runs are the long ones.
-MARGINS = {"dedicated": 3.0, "cvxpy": 1.3}
+
+@dataclass(frozen=True)
+class Margins:
+    """How many times slower than the best a setting may be, and still be kept."""
+
+    search: float
+    final: float
+    second_thread: bool
+
+
+# A second thread can halve a library's time, but does little for CVXPY, whose runs are long.
+MARGINS = {"dedicated": Margins(3.0, 2.5, True), "cvxpy": Margins(1.5, 1.3, False)}
+FINALISTS_OF_A_PEER = 3
 
 
 @dataclass(frozen=True)
@@ -20,14 +27,20 @@ class Row:
     model: str
     text: str
     shape: str
-    optimum: float
+    accuracy: float
+    optimum: Value | None  # None where each side has its own limit point
     ours: ours.Run
     one_pass: float | None
     peers: dict[str, list[Trial]]  # by column, the fastest accurate one first
 
     @property
+    def error(self) -> float:
+        return 0.0 if self.optimum is None else objectives.error(self.ours.value, self.optimum)
+
+    @property
     def solved(self) -> bool:
-        return self.ours.status == "optimal" and objectives.accurate(self.ours.value, self.optimum)
+        promised = "stationary" if self.optimum is None else "optimal"
+        return self.ours.status in (promised, "optimal") and self.error <= self.accuracy
 
     def ratio(self, column: str) -> float | None:
         """The fastest peer's time over ours: a lower bound if the peer went over the time cap."""
@@ -37,40 +50,50 @@ class Row:
         return best.seconds / self.ours.seconds if best.status in ("ok", "over the cap") else None
 
 
-def compare(
-    name: str, seed: int, instance: Instance, workers: dict[str, Worker], ours_only: bool
-) -> Row:
-    """Times us, and the peers of each column that `workers` names."""
-    run, one_pass = ours.run(instance), ours.one_pass(instance)
+def compare(name: str, seed: int, instance: Instance, workers: dict[str, Worker], mode: str) -> Row:
+    """Times us, and the peers of each column that `workers` names.
+
+    The mode "ours" leaves out the peers' final, and "search" leaves out our side too.
+    """
+    run = ours.Run("not run") if mode == "search" else ours.run(instance, cpu=mode == "ours")
     paths = {
         column: store.path_for(f"{name}-{column}", seed, instance, worker.software["versions"])
         for column, worker in workers.items()
-        if instance.model in COLUMNS[column]
+        if peers.rivals(column, instance)
     }
     stored = {column: store.load(path) for column, path in paths.items()}
     # The peers find the optimum among themselves, so that an early stop of ours cannot pass.
-    optimum = min((outcome.optimum for outcome in stored.values() if outcome), default=np.inf)
-    peers = {}
+    optimum = objectives.least(*(outcome.optimum for outcome in stored.values() if outcome))
+    rankings = {}
     for column, outcome in stored.items():
-        best_known = min(optimum, run.value)
+        worker, margins = workers[column], MARGINS[column]
+        best_known = objectives.least(optimum, run.value)
         if outcome is None or not outcome.holds_at(best_known):
-            timing.pause()
             start = optimum if outcome is None else best_known
-            finder = search.Search(workers[column], instance, MARGINS[column], start)
-            trials = finder.run(COLUMNS[column][instance.model])
+            finder = search.Search(worker, instance, margins.search, start)
+            trials = finder.run(peers.rivals(column, instance))
             outcome = store.Outcome(finder.optimum, trials)
             store.save(paths[column], outcome)
-        elif not ours_only:
-            outcome = retimed(workers[column], instance, outcome)
-        optimum = min(optimum, outcome.optimum)
-        peers[column] = outcome.ranking()
-    optimum = min(optimum, run.value)
-    return Row(name, instance.model, instance.text, instance.shape, optimum, run, one_pass, peers)
+        if mode == "both" and (chosen := finalists(outcome, margins)):
+            timing.pause()
+            outcome = replace(outcome, trials=search.final(worker, instance, chosen, best_known))
+        optimum = objectives.least(optimum, outcome.optimum)
+        rankings[column] = outcome.ranking()
+    optimum = objectives.least(optimum, run.value) if instance.has_optimum else None
+    described = name, instance.model, instance.text, instance.shape, instance.accuracy
+    return Row(*described, optimum, run, ours.one_pass(instance), rankings)
 
 
-def retimed(worker: Worker, instance: Instance, outcome: store.Outcome) -> store.Outcome:
-    """The fastest two peers, timed again now. The slower ones are left out."""
-    leaders = [trial for trial in outcome.ranking()[:2] if trial.status == "ok"]
-    timing.pause()
-    trials = [search.retime(worker, instance, trial, outcome.optimum) for trial in leaders]
-    return store.Outcome(outcome.optimum, trials or outcome.trials)
+def finalists(outcome: store.Outcome, margins: Margins) -> list[Trial]:
+    """The settings that could be the fastest on a quiet machine, with each thread count."""
+    good = [trial for trial in outcome.ranking() if trial.status == "ok"]
+    chosen: list[Trial] = []
+    for trial in good:
+        room = sum(other.peer == trial.peer for other in chosen) < FINALISTS_OF_A_PEER
+        if room and trial.seconds <= margins.final * good[0].seconds:
+            chosen.append(trial)
+    if not margins.second_thread:
+        return chosen
+    # Beyond half as much again as the best, only a second thread can win.
+    near = [replace(t, threads=1) for t in chosen if t.seconds <= 1.5 * good[0].seconds]
+    return near + [replace(trial, threads=2) for trial in chosen]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import venv
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from benchmarks import machine, objectives, transfer
-from benchmarks.case import Instance
+from benchmarks.case import ACCURACY, Instance, Value
 from benchmarks.peers.peer import Options
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -54,10 +54,23 @@ class Trial:
     threads: int = 1
     status: str = "not run"
     seconds: float = np.inf  # the cap, for a run that went over it
-    value: float = np.inf
+    value: Value = np.inf
+    accuracy: float = ACCURACY
+    limit: Value | None = None  # its own value at its tightest, where there is no optimum
 
-    def reaches(self, optimum: float) -> bool:
-        return objectives.accurate(self.value, optimum)
+    def reaches(self, optimum: Value) -> bool:
+        target = self.limit or objectives.least(self.value, optimum)
+        return objectives.error(self.value, target) <= self.accuracy
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    """How a trial is timed: `runs` times or for `budget` seconds, stopping any run at `cap`."""
+
+    cap: float
+    budget: float
+    runs: int
+    cpu: bool = False  # CPU time, in place of the wall clock
 
 
 class Worker:
@@ -80,8 +93,7 @@ class Worker:
             self._process.communicate()
         self._folder.cleanup()
 
-    def run(self, instance: Instance, trial: Trial, cap: float, budget: float, runs: int) -> Trial:
-        """Times the trial's settings, stopping any run that takes over `cap` seconds."""
+    def run(self, instance: Instance, trial: Trial, watch: Stopwatch) -> Trial:
         answer = Path(self._folder.name) / "answer.npz"
         request = {
             "model": instance.model,
@@ -92,9 +104,9 @@ class Worker:
             "tol": 10.0**-trial.digits,
             "threads": trial.threads,
         }
-        status = self._ask(request | {"cap": cap, "budget": budget, "runs": runs})
+        status = self._ask(request | asdict(watch))
         if status != "ok":
-            return replace(trial, status=status, seconds=cap, value=np.inf)
+            return replace(trial, status=status, seconds=watch.cap, value=np.inf)
         solution = transfer.load(answer)
         seconds = solution.pop("seconds")
         value = objectives.evaluate(instance, solution)

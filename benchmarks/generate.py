@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy import signal, sparse
+from scipy import signal, sparse, special
 
 
 def dense_design(rng: Generator, n: int, p: int, rho: float = 0.0, equal: bool = False) -> Any:
@@ -34,6 +34,10 @@ def coefficients(rng: Generator, p: int, active: int, block: int = 1) -> np.ndar
 
 def noisy(rng: Generator, clean: np.ndarray, snr: float = 3.0) -> np.ndarray:
     return clean + clean.std() / snr * rng.standard_normal(clean.shape)
+
+
+def labels(rng: Generator, z: np.ndarray) -> np.ndarray:
+    return np.where(rng.random(len(z)) < special.expit(2 * z + 0.5), 1.0, -1.0)
 
 
 def steps(rng: Generator, n: int, pieces: int) -> np.ndarray:

@@ -1,14 +1,18 @@
 """Our side: from the text to the result, through the public call, at its defaults."""
 
 import inspect
-import time
+import re
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import proxdsl
 from benchmarks import objectives, timing
-from benchmarks.case import Instance
+from benchmarks.case import Instance, Value
 from proxdsl.errors import ModelError
 
 
@@ -16,42 +20,46 @@ from proxdsl.errors import ModelError
 class Run:
     status: str  # the result's own, or "refused" or "failed"
     seconds: float = np.inf
-    value: float = np.inf
+    value: Value = np.inf
     method: str = ""
     iterations: int = 0
     message: str = ""
 
 
-def run(instance: Instance) -> Run:
-    def solve() -> "proxdsl.Result":
-        return proxdsl.solve(instance.text, **instance.data)
+def call(instance: Instance) -> Any:
+    return getattr(proxdsl, instance.call)(instance.text, **instance.options, **instance.data)
 
+
+def run(instance: Instance, cpu: bool = False) -> Run:
+    """Times the call by the wall clock, or else on one thread by CPU time."""
+    timed = partial(timing.least_time, partial(call, instance), cpu=cpu)
     timing.pause()
     try:
-        start = time.perf_counter()
-        solve()  # compiles; the resources suite times that
-        runs = timing.runs_for(time.perf_counter() - start)
-        seconds, result = timing.least_time(solve, runs=runs)
-        if runs < timing.runs_for(seconds):  # the first call was slow only for compiling
-            seconds, result = timing.least_time(solve, runs=timing.runs_for(seconds))
+        with threadpool_limits(1) if cpu else nullcontext():
+            runs = timing.runs_for(timed(0, runs=1)[0])  # compiles; the resources suite times that
+            seconds, result = timed(runs=runs)
+            if runs < timing.runs_for(seconds):  # the first call was slow only for compiling
+                seconds, result = timed(runs=timing.runs_for(seconds))
         solution = {name: np.asarray(result[name]) for name in variables(instance)}
     except ModelError as error:
         return Run("refused", message=str(error))
     except Exception as error:  # one broken model should not cost the whole table
         return Run("failed", message=f"{type(error).__name__}: {error}")
     value = objectives.evaluate(instance, solution)
+    if instance.call != "solve":  # it raises unless every point is solved
+        return Run("optimal", seconds, value, instance.call)
     return Run(str(result.status), seconds, value, str(result.method), int(result.iterations))
 
 
 def variables(instance: Instance) -> list[str]:
-    """The objective function's arguments, less an optional intercept that this text lacks."""
-    _, *arguments = inspect.signature(objectives.OBJECTIVES[instance.model]).parameters.values()
-    return [a.name for a in arguments if a.default is a.empty or instance.hints["intercept"]]
+    """The objective function's arguments, less the optional ones that this text lacks."""
+    _, *names = inspect.signature(objectives.OBJECTIVES[instance.model]).parameters
+    return [name for name in names if re.search(rf"\b{name}\b", instance.text)]
 
 
 def one_pass(instance: Instance) -> float | None:
     """The time of Xᵀr, the unit of work that no solver avoids."""
     if (X := instance.data.get("X")) is None:
         return None
-    transposed, r = X.T, np.ones(X.shape[0])
+    transposed, r = X.T, np.ones(X.shape[0], X.dtype)
     return timing.least_time(lambda: transposed @ r, budget=0.05, runs=5)[0]

@@ -1,4 +1,7 @@
-"""The search for each peer's best options, tolerance and thread count."""
+"""The search for each peer's best options and tolerance, and the timing of its finalists.
+
+The search runs on one thread and reads CPU time, so that a busy machine does not mislead it.
+"""
 
 from dataclasses import replace
 from types import SimpleNamespace as Data
@@ -6,76 +9,66 @@ from types import SimpleNamespace as Data
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import timing
-from benchmarks.case import Instance
-from benchmarks.environment import Trial, Worker
+from benchmarks import objectives, timing
+from benchmarks.case import Instance, Value
+from benchmarks.environment import Stopwatch, Trial, Worker
 from benchmarks.peers.peer import Options, Peer
 
 TIME_CAP = 20.0
-LEAST_CAP = 0.1
-GLANCE = 0.03  # seconds of repeats while searching
-
-
-def retime(worker: Worker, instance: Instance, trial: Trial, optimum: float) -> Trial:
-    runs = timing.runs_for(trial.seconds)
-    cap = 1 + 4 * trial.seconds  # rounding differs by thread count, and can stall a solver
-    trial = worker.run(instance, trial, cap, timing.BUDGET, runs)
-    missed = trial.status == "ok" and not trial.reaches(optimum)
-    return replace(trial, status="inaccurate") if missed else trial
+LEAST_CAP = 0.05
+GLANCE = 0.03  # seconds of repeats, where a rough time will do
 
 
 class Search:
-    """Finds the best setting of each of some rival peers on one instance."""
+    """Finds the settings at which each of some rival peers is accurate on one instance."""
 
-    def __init__(self, worker: Worker, instance: Instance, margin: float, optimum: float) -> None:
+    def __init__(self, worker: Worker, instance: Instance, margin: float, optimum: Value) -> None:
         self.worker, self.instance = worker, instance
         self.margin = margin  # drop a setting once it is this many times slower than the best
         self.optimum = optimum  # the best objective that anyone has found
         self.trials: dict[str, Trial] = {}
 
     def run(self, peers: list[Peer]) -> list[Trial]:
-        """One trial a peer: its best, or the reason that it has none."""
+        """The loosest accurate trial of each option, or the reason that a peer has none."""
         # Scoring an answer must not leave BLAS threads spinning beside the next trial.
         with threadpool_limits(1):
             self.estimate_optimum(peers)
             while True:
-                best = [self.tune(peer) for peer in peers]
+                found = [trial for peer in peers for trial in self.tune(peer)]
                 # Start over if the optimum moved enough to matter; trials are remembered.
-                if all(t.reaches(self.optimum) for t in best if t.status == "ok"):
-                    return [self.confirm(trial) for trial in best]
+                if all(t.reaches(self.optimum) for t in found if t.status == "ok"):
+                    return found
 
     def estimate_optimum(self, peers: list[Peer]) -> None:
         """Asks up to two peers at their tightest tolerance."""
-        wanted = 2 if np.isinf(self.optimum) else 0
+        wanted = 2 if self.instance.has_optimum and np.isinf(self.optimum).all() else 0
         for peer in peers:
             for options in self.options(peer)[:2] if wanted else []:
-                trial = Trial(peer.name, options, peer.digits[-1])
-                if np.isfinite(self.attempt(trial).value):
+                if self.attempt(Trial(peer.name, options, peer.digits[-1])).status == "ok":
                     wanted -= 1
                     break
 
-    def tune(self, peer: Peer) -> Trial:
+    def tune(self, peer: Peer) -> list[Trial]:
         digits, found = peer.digits[1], []
         for options in self.options(peer):
             found.append(self.loosest(peer, options, digits))
             if found[-1].status == "ok":
                 digits = found[-1].digits  # the next option probably needs much the same
-        good = sorted((t for t in found if t.status == "ok"), key=lambda t: t.seconds)
-        if not good:
-            return next((t for t in found if t.status != "crashed"), found[0])
-        # A second thread can at most halve a time, so it is worth trying only near the lead.
-        reach = min(self.margin, 2.0) * self.fastest()
-        threaded = [self.attempt(replace(t, threads=2)) for t in good if t.seconds <= reach]
-        accurate = good + [t for t in threaded if t.reaches(self.optimum)]
-        return min(accurate, key=lambda t: t.seconds)
+        good = [trial for trial in found if trial.status == "ok"]
+        return good or [next((t for t in found if t.status != "crashed"), found[0])]
 
     def loosest(self, peer: Peer, options: Options, digits: int) -> Trial:
         """Walks the powers of ten, from a first guess to the loosest that is accurate."""
         low, _, high = peer.digits
-        found, slow = None, None
+        found, slow, limit = None, None, None
+        if not self.instance.has_optimum:
+            tightest = self.attempt(Trial(peer.name, options, high), patience=5)
+            if tightest.status != "ok":
+                return tightest
+            limit = tightest.value
         while low <= high:
             digits = min(max(digits, low), high)
-            trial = self.attempt(Trial(peer.name, options, digits))
+            trial = self.attempt(Trial(peer.name, options, digits, limit=limit))
             if trial.status == "crashed":
                 return found or trial
             if trial.reaches(self.optimum):
@@ -95,27 +88,45 @@ class Search:
             return replace(slow, status="outpaced") if np.isfinite(self.fastest()) else slow
         return replace(trial, status="inaccurate")
 
-    def confirm(self, trial: Trial) -> Trial:
-        """Times a contender properly, with its other thread count too: glances are noisy."""
-        if trial.status != "ok" or trial.seconds > min(0.5, 1.7 * self.fastest()):
-            return trial
-        finalists = trial, replace(trial, threads=3 - trial.threads)
-        timed = [retime(self.worker, self.instance, t, self.optimum) for t in finalists]
-        return min([trial, *(t for t in timed if t.status == "ok")], key=lambda t: t.seconds)
-
-    def attempt(self, trial: Trial) -> Trial:
-        key = repr((trial.peer, trial.options, trial.digits, trial.threads))
+    def attempt(self, trial: Trial, patience: float = 1) -> Trial:
+        key = repr((trial.peer, trial.options, trial.digits, trial.limit is None))
         if key not in self.trials:
-            cap = min(TIME_CAP, LEAST_CAP + self.margin * self.fastest())
+            cap = min(TIME_CAP, patience * (LEAST_CAP + self.margin * self.fastest()))
             # Only a short run is much disturbed by being the first in its process.
-            runs = 1 if self.fastest() > 0.15 else 2 if trial.threads == 1 else 3
-            self.trials[key] = self.worker.run(self.instance, trial, cap, GLANCE, runs)
-            self.optimum = min(self.optimum, self.trials[key].value)
+            watch = Stopwatch(cap, GLANCE, runs=2 if self.fastest() < 0.05 else 1, cpu=True)
+            trial = replace(trial, accuracy=self.instance.accuracy)
+            self.trials[key] = self.worker.run(self.instance, trial, watch)
+            if self.instance.has_optimum:
+                self.optimum = objectives.least(self.optimum, self.trials[key].value)
         return self.trials[key]
 
     def fastest(self) -> float:
-        times = (t.seconds for t in self.trials.values() if t.reaches(self.optimum))
-        return min(times, default=np.inf)
+        judged = (t for t in self.trials.values() if self.instance.has_optimum or t.limit)
+        return min((t.seconds for t in judged if t.reaches(self.optimum)), default=np.inf)
 
     def options(self, peer: Peer) -> list[Options]:
         return peer.options(Data(**self.instance.inputs))
+
+
+def final(
+    worker: Worker, instance: Instance, finalists: list[Trial], optimum: Value
+) -> list[Trial]:
+    """Times each finalist briefly by the wall clock, then the two fastest properly."""
+
+    def timed(trial: Trial, budget: float, runs: int) -> Trial:
+        cap = 1 + 4 * trial.seconds  # rounding differs by thread count, and can stall a solver
+        with threadpool_limits(1):
+            trial = worker.run(instance, trial, Stopwatch(cap, budget, runs))
+        missed = trial.status == "ok" and not trial.reaches(optimum)
+        return replace(trial, status="inaccurate") if missed else trial
+
+    heats = [timed(trial, GLANCE, 2 if trial.seconds < 0.1 else 1) for trial in finalists]
+    good = sorted((t for t in heats if t.status == "ok"), key=lambda t: t.seconds)
+    for place, trial in enumerate(good[:2]):
+        more_runs = timing.runs_for(trial.seconds) - 1
+        if more_runs and trial.seconds < 1.2 * good[0].seconds:
+            again = timed(trial, timing.BUDGET, more_runs)
+            if again.status == "ok" and again.seconds < trial.seconds:
+                good[place] = again
+    # A finalist that stalls now has only failed: it must not stand in as a time over the cap.
+    return good or [replace(trial, status="stalled") for trial in heats]

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from scipy import sparse
 
-from benchmarks.case import Instance
+from benchmarks.case import Instance, Value
 from benchmarks.environment import WORK, Trial
 
 
 @dataclass
 class Outcome:
-    optimum: float
-    trials: list[Trial]  # one a peer
+    optimum: Value
+    trials: list[Trial]  # each accurate setting, or one failure for a peer that has none
 
     def ranking(self) -> list[Trial]:
         """The peers that got there, fastest first; then those that ran out of time; the rest."""
         order = {"ok": 0, "over the cap": 1}
         return sorted(self.trials, key=lambda t: (order.get(t.status, 2), t.seconds))
 
-    def holds_at(self, optimum: float) -> bool:
+    def holds_at(self, optimum: Value) -> bool:
         """Whether the settings are still accurate, now that someone has reached `optimum`."""
         return all(t.reaches(optimum) for t in self.trials if t.status == "ok")
 

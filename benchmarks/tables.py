@@ -2,9 +2,12 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from benchmarks import objectives
+import numpy as np
+
+from benchmarks.case import ACCURACY
 from benchmarks.compare import Row
 
 
@@ -35,7 +38,7 @@ def our_time(row: Row) -> str:
         return duration(run.seconds)
     if run.status != "optimal":
         return run.status
-    return f"inaccurate ({(run.value - row.optimum) / abs(row.optimum):.0e})"
+    return f"inaccurate ({row.error:.0e})"
 
 
 def passes(row: Row) -> str:
@@ -73,17 +76,48 @@ def summary(title: str, rows: list[Row], column: str) -> str:
     return line
 
 
-def lasso(rows: list[Row]) -> str:
+def race(rows: list[Row], column: str) -> str:
     header = ["case", "data", "fastest peer", "its time", "proxdsl", "ratio", "passes over X"]
     lines = []
     for row in rows:
-        peer, time, ratio = peer_cells(row, "dedicated")
+        peer, time, ratio = peer_cells(row, column)
         lines.append([row.case, row.shape, peer, time, our_time(row), ratio, passes(row)])
+    return markdown(header, lines)
+
+
+def lasso(rows: list[Row]) -> str:
     summaries = [
         summary(model.capitalize(), [row for row in rows if row.model == model], "dedicated")
         for model in dict.fromkeys(row.model for row in rows)
     ]
-    return markdown(header, lines) + "\n\n" + "\n".join(summaries)
+    return race(rows, "dedicated") + "\n\n" + "\n".join(summaries)
+
+
+def models(rows: list[Row]) -> str:
+    notes = [summary("All cases", rows, "dedicated")]
+    notes += [limit_points(row) for row in rows if row.optimum is None and row.solved]
+    return race(rows, "dedicated") + "\n\n" + "\n".join(notes)
+
+
+def limit_points(row: Row) -> str:
+    best = row.peers["dedicated"][0]
+    what = "mean objective over the path" if np.ndim(best.value) else "objective"
+    return (
+        f"- {row.case} is nonconvex, so the peer is timed to its own limit point. The {what} is"
+        f" {np.mean(row.ours.value):.6g} for proxdsl and {np.mean(best.value):.6g} for {best.peer}."
+    )
+
+
+def combinations(rows: list[Row]) -> str:
+    header = ["case", "data", "proxdsl", "nearest model that a peer has", "proxdsl on that"]
+    header += ["fastest peer", "its time", "ratio"]
+    by_name, lines = {row.case: row for row in rows}, []
+    for row in rows:
+        if nearest := by_name.get(f"{row.case}-nearest"):
+            peer, time, ratio = peer_cells(replace(row, peers=nearest.peers), "dedicated")
+            ours = [our_time(row), f"`{nearest.text}`", our_time(nearest)]
+            lines.append([row.case, row.shape, *ours, peer, time, ratio])
+    return markdown(header, lines)
 
 
 def families(rows: list[Row]) -> str:
@@ -100,9 +134,9 @@ def families(rows: list[Row]) -> str:
 
 def legend(ours_only: bool) -> str:
     text = (
-        f"Times are to within {objectives.ACCURACY:.0e} of the optimum."
+        f"Times are to within {ACCURACY:.0e} of the optimum."
         " A ratio is the peer's time over proxdsl's, so above 1 proxdsl is ahead."
     )
     if ours_only:
-        text += " **The peers' times are stored ones from an earlier run: for tuning only.**"
+        text += " **CPU times on one thread, the peers' from their search: for tuning only.**"
     return text

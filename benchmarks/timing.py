@@ -9,13 +9,17 @@ BUDGET = 0.4  # seconds of repeats behind a reported time
 MAX_RUNS = 200
 
 
-def least_time(call: Callable[[], Any], budget: float = BUDGET, runs: int = 3) -> tuple[float, Any]:
+def least_time(
+    call: Callable[[], Any], budget: float = BUDGET, runs: int = 3, cpu: bool = False
+) -> tuple[float, Any]:
     """The least time of `runs` calls, or more if they fit the budget, and the last result."""
+    # A thread's clock stays exact while a CPU timer runs, where the process's falls back on ticks.
+    clock = time.thread_time if cpu else time.perf_counter
     times: list[float] = []
     while len(times) < runs or (sum(times) < budget and len(times) < MAX_RUNS):
-        start = time.perf_counter()
+        start = clock()
         result = call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 

@@ -17,6 +17,7 @@ from types import SimpleNamespace as Data
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from benchmarks import peers, timing, transfer
@@ -47,17 +48,20 @@ def settle(data: Data) -> None:
 
 
 def measure(peer: peers.Peer, data: Data, request: dict[str, Any]) -> None:
+    timer = signal.ITIMER_PROF if request["cpu"] else signal.ITIMER_REAL
+
     def solve() -> Solution:
         # The alarm's default action ends the process, even inside compiled code.
-        signal.setitimer(signal.ITIMER_REAL, request["cap"])
+        signal.setitimer(timer, request["cap"])
         return peer.solve(data, request["tol"], request["threads"], **request["options"])
 
     thread_pools(peer.module).limit(limits=request["threads"])
     settle(data)
     if request["threads"] > 1:
         timing.pause()  # the restarted pools' threads spin at first
-    seconds, solution = timing.least_time(solve, request["budget"], request["runs"])
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    seconds, solution = timing.least_time(solve, request["budget"], request["runs"], request["cpu"])
+    signal.setitimer(timer, 0)
+    solution = {name: x.toarray() if sparse.issparse(x) else x for name, x in solution.items()}
     transfer.save(Path(request["answer"]), solution | {"seconds": seconds})
 
 
@@ -76,7 +80,9 @@ def serve(request: dict[str, Any]) -> str:
         finally:
             os._exit(1)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return {0: "ok", -signal.SIGALRM: "over the cap"}.get(code, "crashed")
+    if -code in (signal.SIGALRM, signal.SIGPROF):
+        return "over the cap"
+    return "crashed" if code else "ok"
 
 
 def main() -> None:

@@ -1,14 +1,26 @@
 """The peers of each model. A column is a set of rivals, of which the fastest is reported."""
 
-from benchmarks.peers import by_cvxpy, glm, least_squares, routines
+from types import SimpleNamespace as Data
+
+from benchmarks.case import Instance
+from benchmarks.peers import by_adelie, by_celer, by_cvxpy, by_skglm, by_sklearn, routines
 from benchmarks.peers.peer import Peer
+from benchmarks.traits import REGRESSIONS
+
+LIBRARIES = [by_adelie.PEER, by_celer.PEER, by_sklearn.PEER, by_skglm.PEER]
 
 COLUMNS: dict[str, dict[str, list[Peer]]] = {
-    "dedicated": least_squares.PEERS | glm.PEERS | routines.PEERS,
+    "dedicated": dict.fromkeys(REGRESSIONS, LIBRARIES) | routines.PEERS,
     "cvxpy": {model: [peer] for model, peer in by_cvxpy.PEERS.items()},
 }
 
 
+def rivals(column: str, instance: Instance) -> list[Peer]:
+    """The column's peers that have some way to solve the instance."""
+    data = Data(**instance.inputs)
+    return [peer for peer in COLUMNS[column].get(instance.model, []) if peer.options(data)]
+
+
 def find(model: str, name: str) -> Peer:
-    rivals = (peer for column in COLUMNS.values() for peer in column.get(model, []))
-    return next(peer for peer in rivals if peer.name == name)
+    candidates = (peer for column in COLUMNS.values() for peer in column.get(model, []))
+    return next(peer for peer in candidates if peer.name == name)

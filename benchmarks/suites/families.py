@@ -10,10 +10,12 @@ from scipy import fft, special
 
 from benchmarks import generate
 from benchmarks.case import Case, Instance, Source
-from benchmarks.generate import noisy, zeroing_weight
+from benchmarks.generate import labels, noisy, zeroing_weight
+from benchmarks.traits import traits
 
 CASES: list[Case] = []
 BLOCK = 5  # group size
+LOGISTIC = {"loss": "logistic", "intercept": True}
 
 Values = dict[str, Any]
 Maker = Callable[..., Values]
@@ -52,20 +54,17 @@ def regression(rng: Generator, n: int, p: int, block: int = 1) -> tuple[np.ndarr
     return X, noisy(rng, z)
 
 
-def labels(rng: Generator, z: np.ndarray) -> np.ndarray:
-    return np.where(rng.random(len(z)) < special.expit(2 * z + 0.5), 1.0, -1.0)
-
-
 def penalised(gradient: np.ndarray, fraction: float, block: int = 1, **hints: Any) -> Values:
-    """λ as a fraction of its maximum, and what the lasso peers need to know."""
+    """λ as a fraction of its maximum, and the model's traits."""
     lam_max = zeroing_weight(gradient, block)
-    return {"lam": fraction * lam_max, "hints": {"lam_max": lam_max, "block": block} | hints}
+    kind = {"penalty": "group", "block": block} if block > 1 else {}
+    return {"lam": fraction * lam_max, "hints": traits(lam_max=lam_max, **kind, **hints)}
 
 
 @family("lasso", "0.5*sumsq(X@w - y) + lam*norm1(w)", (50, 100), (500, 2000))
 def lasso(rng: Generator, n: int, p: int) -> Values:
     X, y = regression(rng, n, p)
-    return {"X": X, "y": y} | penalised(X.T @ y, 0.05, intercept=False, ridge=0.0)
+    return {"X": X, "y": y} | penalised(X.T @ y, 0.05)
 
 
 @family("ridge", "0.5*||y - X@w||^2 + lam/2*||w||^2", (100, 50), (2000, 500))
@@ -90,7 +89,7 @@ def l2_ball(rng: Generator, n: int, p: int) -> Values:
 def group_lasso(rng: Generator, n: int, p: int) -> Values:
     X, y = regression(rng, n, p, BLOCK)
     data = {"X": X, "y": y, "g": np.arange(p) // BLOCK}
-    return data | penalised(X.T @ y, 0.05, BLOCK, intercept=False, ridge=0.0)
+    return data | penalised(X.T @ y, 0.05, BLOCK)
 
 
 @family(
@@ -112,7 +111,7 @@ def weighted_enet(rng: Generator, n: int, p: int) -> Values:
 def logistic(rng: Generator, n: int, p: int) -> Values:
     X, z = scores(rng, n, p)
     y = labels(rng, z)
-    return {"X": X, "y": y} | penalised(X.T @ (y - y.mean()) / 2, 0.1)
+    return {"X": X, "y": y} | penalised(X.T @ (y - y.mean()) / 2, 0.1, **LOGISTIC)
 
 
 @family(
@@ -125,7 +124,8 @@ def group_logistic(rng: Generator, n: int, p: int) -> Values:
     X, z = scores(rng, n, p, BLOCK)
     y, s = labels(rng, z), rng.uniform(0.5, 2, n)
     gradient = X.T @ (s * (y - np.average(y, weights=s))) / 2
-    return {"X": X, "y": y, "s": s, "g": np.arange(p) // BLOCK} | penalised(gradient, 0.1, BLOCK)
+    data = {"X": X, "y": y, "s": s, "g": np.arange(p) // BLOCK}
+    return data | penalised(gradient, 0.1, BLOCK, **LOGISTIC)
 
 
 @family(
@@ -139,7 +139,8 @@ def poisson(rng: Generator, n: int, p: int) -> Values:
     exposure = rng.uniform(0.5, 2, n)
     y = rng.poisson(exposure * np.exp(1.5 + z / 2)).astype(float)
     gradient = X.T @ (y - exposure * y.sum() / exposure.sum())
-    return {"X": X, "y": y, "offset": np.log(exposure)} | penalised(gradient, 0.05)
+    data = {"X": X, "y": y, "offset": np.log(exposure)}
+    return data | penalised(gradient, 0.05, loss="poisson", intercept=True)
 
 
 @family(
@@ -153,7 +154,9 @@ def multinomial(rng: Generator, n: int, p: int, classes: int = 4) -> Values:
     W = generate.coefficients(rng, p * classes, max(4, p // 20), classes).reshape(p, classes)
     y = np.argmax(X @ W + rng.gumbel(size=(n, classes)), axis=1)
     Y = np.eye(classes)[y]
-    return {"X": X, "y": y} | penalised(np.linalg.norm(X.T @ (Y - Y.mean(axis=0)), axis=1), 0.1)
+    pulls = np.linalg.norm(X.T @ (Y - Y.mean(axis=0)), axis=1)
+    kind = {"loss": "multinomial", "penalty": "rows", "intercept": True}
+    return {"X": X, "y": y} | penalised(pulls, 0.1, **kind)
 
 
 @family(

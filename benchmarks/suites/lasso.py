@@ -1,50 +1,11 @@
 """Lasso, elastic net and group lasso on wide, tall and sparse data."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
 from benchmarks import generate
 from benchmarks.case import Case, Instance, Source
-
-# Takes the source and the group size; gives X and y.
-Dataset = Callable[[Source, int], tuple[Any, np.ndarray]]
-
-
-def dense(n: int, p: int, active: int, rho: float = 0.0, equal: bool = False) -> Dataset:
-    def make(source: Source, block: int) -> tuple[Any, np.ndarray]:
-        X = generate.dense_design(source.rng, source.size(n), source.size(p, block), rho, equal)
-        return X, _response(source, X, active, block)
-
-    return make
-
-
-def scattered(n: int, p: int, active: int, density: float) -> Dataset:
-    def make(source: Source, block: int) -> tuple[Any, np.ndarray]:
-        X = generate.sparse_design(source.rng, source.size(n), source.size(p, block), density)
-        return X, _response(source, X, active, block)
-
-    return make
-
-
-def real(name: str, standardise: bool = False) -> Dataset:
-    def make(source: Source, block: int) -> tuple[Any, np.ndarray]:
-        file = source.load(name)
-        y = file["y"]
-        if "X" not in file:
-            parts = file["data"], file["indices"], file["indptr"]
-            return sparse.csc_matrix(parts, shape=tuple(file["shape"])), y
-        X = file["X"]
-        return ((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean()) if standardise else (X, y)
-
-    return make
-
-
-def _response(source: Source, X: Any, active: int, block: int) -> np.ndarray:
-    w = generate.coefficients(source.rng, X.shape[1], active, block)
-    return generate.noisy(source.rng, X @ w)
+from benchmarks.suites.datasets import Dataset, dense, laid_out, real, scattered, weight
+from benchmarks.traits import traits
 
 
 def case(
@@ -61,9 +22,9 @@ def case(
 
     def make(source: Source) -> Instance:
         X, y = dataset(source, block)
-        X = X.asformat(layout) if sparse.issparse(X) else np.asarray(X, order=layout)
+        X = laid_out(X, layout)
         lam_max = generate.zeroing_weight(X.T @ (y - y.mean() if intercept else y), block)
-        lam = lam_max * float(np.clip(source.vary(fraction, 0.25), 0.005, 0.2))
+        lam = weight(source, lam_max, fraction)
         data = {"X": X, "y": y, "lam": lam}
         text = "0.5*sumsq(X@w + b - y)" if intercept else "0.5*sumsq(X@w - y)"
         if block > 1:
@@ -76,7 +37,8 @@ def case(
             data["ridge"] = ridge * lam
         if intercept:
             text += " over w, b"
-        hints = {"intercept": intercept, "lam_max": lam_max, "block": block, "ridge": ridge * lam}
+        penalty = "group" if block > 1 else "l1"
+        hints = traits(penalty=penalty, block=block, l2=ridge, intercept=intercept, lam_max=lam_max)
         return Instance("group lasso" if block > 1 else "lasso", text, data, hints)
 
     return Case(name, make)
