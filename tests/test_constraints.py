@@ -152,9 +152,9 @@ def test_infeasible(constraint):
     ("constraint", "named"),
     [("A@w == b, w >= 0", "A@w == b"), ("A@w <= b", "A@w <= b"), ("0 <= diff(w) <= 1", "diff")],
 )
-def test_sets_with_no_projection_are_refused(constraint, named):
-    with pytest.raises(ModelError, match=f"no method takes `[^`]*{named}"):
-        proxdsl.solve(f"sumsq(w - lams) s.t. {constraint}", DATA)
+def test_sets_with_no_projection_are_composed(constraint, named):
+    (composed,) = proxdsl.Problem(f"sumsq(w - lams) s.t. {constraint}", DATA).split.composed
+    assert named in composed
 
 
 def test_an_affine_set_is_indifferent_to_its_columns_units():

@@ -1,5 +1,7 @@
 """Sums of nonsmooth terms: each is solved exactly, or refused by name."""
 
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,7 +9,6 @@ from numpy.testing import assert_allclose
 from test_penalties import FIT, LAMS, METHODS, SHAPES, SIZE, agree, regression, sorted_l1
 
 import proxdsl
-from proxdsl import ModelError
 
 SOME = np.tile([0.0, 1.0, 2.0], 4)
 DATA = {"lams": LAMS, "some": SOME, "u": np.array([0.0, 1.0, 2.0, 3.0])}
@@ -154,9 +155,9 @@ def test_known_proxes(v, terms, answer):
         ("0 s.t. norm1(w) <= 2, sum(w) == 1", r"sum\(w\) == 1"),
     ],
 )
-def test_proxes_that_do_not_compose_are_refused(terms, named):
-    with pytest.raises(ModelError, match=f"no method takes `{named}"):
-        proxdsl.solve(f"0.5*sumsq(w - v) + {terms}", v=[3, 4, 3])
+def test_proxes_that_do_not_compose_are_kept_apart(terms, named):
+    composed = proxdsl.Problem(f"0.5*sumsq(w - v) + {terms}", v=[3, 4, 3]).split.composed
+    assert any(re.match(named, term) for term in composed)
 
 
 def test_a_kink_that_is_scaled_away_leaves_its_constant():

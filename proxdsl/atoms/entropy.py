@@ -14,6 +14,7 @@ from proxdsl.atoms.logarithms import EDGE, descend_to_root, divergence, x_log_x
 from proxdsl.atoms.observations import paired
 from proxdsl.atoms.rearrange import vstack
 from proxdsl.atoms.registry import function, same_shape
+from proxdsl.calculus.roots import falling_root
 from proxdsl.errors import ModelError
 from proxdsl.expression import Atom, Blocks, Expression, common_shape, negated, stretched
 from proxdsl.tape import assume
@@ -106,13 +107,26 @@ class JointDivergence(Atom):
     """a log(a/b) - a + b, where the first half of x is a and the second is b."""
 
     formula = "a*log(a/b) - a + b"
-    sign = 1
+    sign, sublinear = 1, True
 
     def __init__(self, blocks: Blocks) -> None:
         self.blocks = blocks
 
     def value(self, xp: Any, x: Array) -> Array:
         return divergence(xp, *x.reshape(2, -1))
+
+    def prox(self, xp: Any, v: Array, step: Array) -> Array:
+        # With r = log(a/b), the prox is a = p - step r and b = q + step (exp(r) - 1), or else 0.
+        (p, q), rate = v.reshape(2, -1), xp.where(step > 0, step, 1.0)
+
+        def second(r: Array) -> Array:
+            return xp.maximum(q + rate * xp.expm1(r), 0.0)
+
+        ends = xp.full(len(p), 350.0)
+        r = falling_root(lambda r: p - rate * r - xp.exp(r) * second(r), -2 * ends, ends)
+        a = xp.where(r < 0, xp.exp(r) * second(r), xp.maximum(p - rate * r, 0.0))
+        pair = xp.array([a, xp.where(r < 0, second(r), a * xp.exp(-r))])
+        return xp.where(step > 0, pair, v.reshape(2, -1)).ravel()
 
     def interior(self) -> Array:
         return 1.0

@@ -22,7 +22,7 @@ class Largest(Atom):
     """The largest entry of each block."""
 
     formula = "max_i x_i"
-    monotone, fusing, asymptotic = "increasing", True, True
+    monotone, fusing, asymptotic, sublinear = "increasing", True, True, True
 
     def __init__(self, blocks: Blocks) -> None:
         self.blocks = blocks

@@ -35,7 +35,7 @@ class Ranked(Atom):
     """The sorted entries, times weights that never rise."""
 
     formula = "sum_i weight_i * (i-th largest x)"
-    monotone, fusing, asymptotic = "increasing", True, True
+    monotone, fusing, asymptotic, sublinear = "increasing", True, True, True
     blocks = Whole()
 
     def __init__(self, weights: Array) -> None:

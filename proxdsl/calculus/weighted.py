@@ -16,12 +16,19 @@ class Weighted(Function):
 
     def __init__(self, atom: Atom, weight: Array) -> None:
         self.atom, self.weight, self.blocks = atom, weight, atom.blocks
-        self.spread, self.all_count = atom.blocks.spread(weight), is_positive(weight)
+        self.all_count, self.known_spread = is_positive(weight), None
         self.separable = atom.elementwise
         self.kinked = self.separable and atom.homogeneous
         self.convex, self.asymptotic = atom.convex, atom.asymptotic
         self.quadratic, self.doubt = atom.quadratic, atom.doubt
         self.has_conjugate = atom.homogeneous or hasattr(atom, "conjugate")
+
+    @property
+    def spread(self) -> Array:
+        """The weight of each entry."""
+        if self.known_spread is None:
+            self.known_spread = self.blocks.spread(self.weight)
+        return self.known_spread
 
     def weigh(self, weight: Array, values: Array) -> Array:
         """The product, in which a weight of zero also silences an infinite value."""

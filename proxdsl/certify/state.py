@@ -8,10 +8,13 @@ from proxdsl.arrays import Array
 class State:
     """A point x with what is known of it.
 
-    `status` is "running", "optimal", "stationary", "unbounded" or "stalled". `value` is the
-    objective, `bound` a proven lower bound on the optimum, and `gap` their distance relative to
-    the optimum's size, or to `floor` if that is larger.
+    `status` is "running", "optimal", "stationary", "unbounded", "infeasible" or "stalled".
+    `value` is the objective, `bound` a proven lower bound on the optimum, and `gap` their distance
+    relative to the optimum's size, or to `floor` if that is larger. In a composed model, `duals`
+    has a dual point for each link, and `slope` the subgradient of h that goes with them.
     """
+
+    slope: Array = None
 
     def __init__(
         self,
@@ -20,8 +23,10 @@ class State:
         value: float | None = None,
         bound: float | None = None,
         floor: float = 0.0,
+        duals: list[Array] | None = None,
     ) -> None:
         self.x, self.status, self.value, self.bound, self.floor = x, status, value, bound, floor
+        self.duals = duals
         self.gap = None if value is None else self.gap_of(value)
 
     def gap_of(self, value: float) -> float | None:

@@ -11,6 +11,7 @@ from proxdsl.compiler import COMPILABLE
 from proxdsl.emit import loop
 from proxdsl.emit.library import collect
 from proxdsl.emit.statements import Printer, Program, quoted
+from proxdsl.errors import ModelError
 from proxdsl.model import Outline, bind
 from proxdsl.split import split
 from proxdsl.tape import recording
@@ -57,6 +58,8 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
     with recording() as tape:
         task = split(bind(outline, data)).task
     objective = task.objective
+    if objective.links:
+        raise ModelError("a model with composed terms can't be emitted")
     program = Program(tape, data, [objective, task.slots])
     roots = frozenset({*program.definitions, (loop.__name__, loop.proximal_gradient.__name__)})
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))

@@ -49,6 +49,11 @@ class Atom:
     def elementwise(self) -> bool:
         return type(self.blocks) is Blocks
 
+    @property
+    def sublinear(self) -> bool:
+        """Whether f(t x) = t f(x) for t > 0, so that its conjugate is an indicator."""
+        return self.homogeneous
+
     def hessian(self, xp: Any, x: Array) -> Callable[[Array], Array]:
         """The product with the Hessian at x, or with a positive stand-in for it."""
         curvature = self.curvature(xp, x)

@@ -47,10 +47,15 @@ def choose(objective: Objective, name: str) -> Choice:
         raise ModelError(f"there is no method {name!r:.40}", mend=mend)
     declined: dict[str, str] = {}
     for method in METHODS.values() if name == "auto" else [METHODS[name]]:
+        if objective.links and not method.composed:
+            declined[method.name] = f"`{objective.links[-1].label}` has no joint prox with the rest"
+            continue
         prepared = method.prepare(objective)
         if not isinstance(prepared, str):
             return Choice(method, prepared, declined)
         declined[method.name] = prepared
+    if name == "auto":
+        raise ModelError(f"no method takes this model: {declined[method.name]}")
     raise ModelError(
         f"the method {name!r} can't take this model: {declined[name]}", mend="Leave out `method`."
     )

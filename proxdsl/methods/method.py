@@ -41,3 +41,6 @@ class Method(NamedTuple):
     notices_bad_data: bool = False
     # Faster than a warm start at each point of a path whose first objective `prepare` accepts.
     follow: Following | None = None
+    # Whether it takes composed plans, and no others. Its iteration has a third argument then: None,
+    # or the `duals` of an earlier state, as a warm start.
+    composed: bool = False

@@ -16,7 +16,7 @@ from proxdsl.model.data import check_labels_agree
 from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.outline import Outline
 from proxdsl.model.shapes import Inference
-from proxdsl.model.terms import Model, Term
+from proxdsl.model.terms import Bounds, Model, Term
 from proxdsl.operators import Operator
 from proxdsl.operators.algebra import column_sums, times
 from proxdsl.operators.entrywise import Entrywise
@@ -54,12 +54,18 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
         sense,
         constraints.comparisons,
     )
-    for item in model.items():
+    for item in readers(model):
         if not (isinstance(item, Term) and hasattr(item.atom, "gradient")):
             mixing = (part for part in item.parts.values() if not isinstance(part, Entrywise))
             if not all(assume(has_finite_entries, operator) for operator in mixing):
                 check_matrices(outline, data, model)
     return model
+
+
+def readers(model: Model) -> list[Term | Bounds]:
+    """Everything that holds operators, with the arguments of nested atoms as open bounds."""
+    inner = (Bounds(part.argument.parts, -np.inf, np.inf, part.span) for part in model.nested())  # type: ignore[arg-type]
+    return [*model.items(), *inner]
 
 
 class Summands:
@@ -129,7 +135,7 @@ def has_finite_entries(operator: Operator) -> bool:
 
 def check_matrices(outline: Outline, data: Mapping[str, Any], model: Model) -> None:
     """Refuse NaN or infinity in the matrices: one pass over each, which a method may spare."""
-    for term in model.items():
+    for term in readers(model):
         if not all(map(has_finite_entries, term.parts.values())):
             error = Evaluator(outline, data).bad_data(outline.program.objective)
             for constraint in outline.program.constraints:

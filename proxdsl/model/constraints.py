@@ -12,7 +12,7 @@ from proxdsl.atoms.euclidean import root_of_squares
 from proxdsl.errors import Infeasible, ModelError, Span
 from proxdsl.expression import Atom, Expression, NotFinite, difference, negated, require_finite
 from proxdsl.model.evaluator import Evaluator
-from proxdsl.model.terms import Bounds, Limit, Term
+from proxdsl.model.terms import Bounds, Comparison, Exchange, Limit, Term
 from proxdsl.operators import Identity
 from proxdsl.operators.algebra import column_sums, operator_sign, split_scale
 from proxdsl.syntax import Constraint
@@ -24,7 +24,7 @@ class Constraints:
         self.evaluator = evaluator
         self.bounds: list[Bounds] = []
         self.limits: list[Limit] = []
-        self.comparisons: list[tuple[Expression, Array, Array]] = []
+        self.comparisons: list[Comparison] = []
 
     def add(self, node: Constraint) -> None:
         sides = [self.evaluator.value(operand) for operand in node.operands]
@@ -51,46 +51,49 @@ class Constraints:
         x = Expression(excess.shape, excess.parts, None)
         if not assume(can_hold, lower, upper, bool(x.parts)):
             raise Infeasible(f"the constraint `{node.span}` can never hold")
-        if not x.parts:
-            return
-        self.comparisons.append((x, lower, upper))
+        plain, exchange = Bounds(x.parts, lower, upper, node.span), Exchange(side == "==")
         if x.is_affine:
-            self.bounds.append(Bounds(x.parts, lower, upper, node.span))
+            self.bounds += [plain] if x.parts else []
         elif side == "==" or any(assume(operator_sign, a) <= 0 for _, a in x.applications()):
             raise ModelError(
                 "this constraint is not convex",
                 mend="The rule: `convex <= concave`, `concave >= convex` or `affine == affine`. "
                 "Check the direction, and the signs of the data.",
             )
-        elif not assume(is_unlimited, bound):
-            self.limit(x, bound, len(written) == 1, node.span)
+        elif assume(is_unlimited, bound):
+            plain = plain._replace(parts={})
+        else:
+            plain, exchange = self.limit(x, bound, len(written) == 1, node.span)
+        self.comparisons.append(Comparison(x, lower, upper, plain, exchange))
 
-    def limit(self, x: Expression, bound: Array, strict: bool, span: Span) -> None:
-        """Note that the convex x is at most `bound`."""
+    def limit(
+        self, x: Expression, bound: Array, strict: bool, span: Span
+    ) -> tuple[Bounds, Exchange]:
+        """Note that the convex x is at most `bound`, and give the plain form of that."""
         if x.sign() > 0 and not assume(is_nonnegative, bound):
             raise Infeasible(f"the constraint `{span}` can never hold: its bound is negative")
-        if bounds := as_bounds(x, bound, span):
-            self.bounds.append(bounds)
-            return
+        if found := as_bounds(x, bound, span):
+            self.bounds.append(found[0])
+            return found
+        exchange = Exchange(False)
         if root := root_of_squares(x):
             x, bound = root, derive(np.sqrt, bound)
+            exchange = Exchange(False, derive(op.mul, 2.0, bound))
+        plain = Bounds(x.parts, -np.inf, bound, span)
         if x.size > 1 and (balls := as_balls(x, bound, span)):
             self.limits.append(balls)
-            return
-        if x.size > 1 or len(x.applications()) < len(x.parts):
-            raise ModelError(
-                "no method takes this constraint yet",
-                mend="A nonlinear constraint must compare one sum of atoms with a constant, or "
-                "bound a function of single entries, or a norm of each row or column.",
-            )
-        terms = []
-        for part, operator in x.applications():
-            weight, inner = require_finite(column_sums(operator)), part.argument
-            terms.append(Term(part.atom, weight, inner.parts, inner.flat_offset(), span))
-        self.limits.append(Limit(terms, derive(pick, bound, 0), strict, span))
+        elif x.size > 1 or len(x.applications()) < len(x.parts):
+            self.bounds.append(plain)
+        else:
+            terms = []
+            for part, operator in x.applications():
+                weight, inner = require_finite(column_sums(operator)), part.argument
+                terms.append(Term(part.atom, weight, inner.parts, inner.flat_offset(), span))
+            self.limits.append(Limit(terms, derive(pick, bound, 0), strict, span))
+        return plain, exchange
 
 
-def as_bounds(x: Expression, bound: Array, span: Span) -> Bounds | None:
+def as_bounds(x: Expression, bound: Array, span: Span) -> tuple[Bounds, Exchange] | None:
     """`abs(w) <= c` and its like, as bounds on the atom's argument."""
     found = x.lone(Atom)
     if not (found and hasattr(found[0].atom, "level_bounds") and found[0].argument.is_affine):
@@ -102,7 +105,8 @@ def as_bounds(x: Expression, bound: Array, span: Span) -> Bounds | None:
     if (offset := argument.flat_offset()) is not None:
         ends = derive(op.sub, ends[0], offset), derive(op.sub, ends[1], offset)
     lower, upper = (derive(spread_over, end, argument.size) for end in ends)
-    return Bounds(argument.parts, lower, upper, span)
+    exchange = Exchange(False, scale, found[0].atom, 0.0 if offset is None else offset)
+    return Bounds(argument.parts, lower, upper, span), exchange
 
 
 def as_balls(x: Expression, bound: Array, span: Span) -> Limit | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, flatten
+from proxdsl.arrays import Array, dot, filled, flatten, ratio
 from proxdsl.errors import Span
 from proxdsl.expression import Application, Atom, Expression, Variable
 from proxdsl.operators import Operator
@@ -29,7 +29,10 @@ class Term(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """lower <= Σ parts[v] @ v <= upper, entry by entry. Either may be infinite."""
+    """lower <= Σ parts[v] @ v <= upper, entry by entry. Either may be infinite.
+
+    A part may be an atom's values, and the bound is then an upper one.
+    """
 
     parts: dict[Any, Operator]
     lower: Array
@@ -46,6 +49,40 @@ class Limit(NamedTuple):
     span: Span
 
 
+class Exchange:
+    """From the multiplier of a comparison's plain form to that of the comparison as written.
+
+    The written side is `scale` times the plain one, near the bound. With an `atom`, it is
+    `scale` times that atom of the plain side plus `shift`.
+    """
+
+    def __init__(
+        self, signed: bool, scale: Array = 1.0, atom: Atom | None = None, shift: Array = 0.0
+    ) -> None:
+        self.signed, self.scale, self.atom, self.shift = signed, scale, atom, shift
+
+    def price(self, y: Array, lower: Array, upper: Array) -> Array:
+        atom = self.atom
+        if atom is None:
+            own = y if self.signed else np.abs(y)
+        elif hasattr(atom, "gradient"):
+            edge = np.where(y > 0, upper, np.where(y < 0, lower, 1.0 - self.shift)) + self.shift
+            own = ratio(y, atom.gradient(np, edge))
+        else:
+            own = atom.gauge(np, y) if atom.homogeneous else atom.blocks.total(y)
+        return np.asarray(ratio(own, self.scale))
+
+
+class Comparison(NamedTuple):
+    """lower <= x <= upper as written. `plain` says the same, with fewer atoms if it can."""
+
+    x: Expression
+    lower: Array
+    upper: Array
+    plain: Bounds
+    exchange: Exchange
+
+
 class Model(NamedTuple):
     """Minimise the terms + Σ linear[v]·v + constant. To maximise, `sense` is -1."""
 
@@ -57,7 +94,7 @@ class Model(NamedTuple):
     bounds: list[Bounds]
     limits: list[Limit]
     sense: float
-    comparisons: list[tuple[Expression, Array, Array]]  # every constraint, with its bounds
+    comparisons: list[Comparison]  # `bounds` and `limits` restate these
 
     def every_term(self) -> list[Term]:
         """The terms of the objective and of the limits."""
@@ -66,6 +103,20 @@ class Model(NamedTuple):
     def items(self) -> list[Term | Bounds]:
         """Everything that reads the variables through operators."""
         return [*self.every_term(), *self.bounds]
+
+    def nested(self) -> list[Application]:
+        """The atoms that stand inside other atoms, or inside bounds."""
+        found = [p for item in self.items() for p in item.parts if type(p) is Application]
+        seen = dict.fromkeys(found)
+        while found:
+            inner = [p for p in found.pop().argument.parts if type(p) is Application]
+            found += [part for part in inner if part not in seen]
+            seen |= dict.fromkeys(inner)
+        return list(seen)
+
+    @property
+    def is_convex(self) -> bool:
+        return all(item.atom.convex for item in (*self.every_term(), *self.nested()))  # type: ignore[attr-defined]
 
     def value(self, point: Point) -> float:
         """The objective as written."""
@@ -78,7 +129,7 @@ class Model(NamedTuple):
     def violation(self, point: Point) -> float:
         """The most by which the point breaks a constraint."""
         worst = 0.0
-        for expression, lower, upper in self.comparisons:
+        for expression, lower, upper, _, _ in self.comparisons:
             value = evaluate(expression.parts, None, point)
             worst = max(worst, np.max(lower - value), np.max(value - upper))
         return float(worst)

@@ -1,6 +1,6 @@
 """The rules under which several terms on the same entries have an exact joint prox.
 
-Proxes don't compose in general. Whatever no rule here covers is refused.
+Proxes don't compose in general. Whatever no rule here covers makes the model a composed one.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ import numpy as np
 
 from proxdsl.arrays import Array, filled, is_positive
 from proxdsl.calculus import Ball, Chain, Function, InSphere, Shifted, Weighted
-from proxdsl.errors import Infeasible, ModelError, Span
-from proxdsl.split.plan import refusal
+from proxdsl.errors import Infeasible, Span
+from proxdsl.split.plan import NoJointProx, refusal
 from proxdsl.split.separable import Separable
 from proxdsl.tape import assume, derive
 
@@ -36,7 +36,7 @@ def fuse(separable: Separable, coupled: list[Coupled]) -> tuple[Function, str]:
     """The sum of the terms, and its rule in words."""
     try:
         return in_turn(separable, coupled)
-    except ModelError:
+    except NoJointProx:
         ball = next((item for item in coupled if item.spherical and is_ball(item.function)), None)
         if ball is None:
             raise

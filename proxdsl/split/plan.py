@@ -1,4 +1,4 @@
-"""The splitter's answer: g and h over one flat vector, and the way back to the variables."""
+"""The splitter's answer: an objective over one flat vector, and the way back to the variables."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from proxdsl.calculus import Objective
 from proxdsl.errors import ModelError, Span
 from proxdsl.model import Model
 from proxdsl.operators import Operator
+from proxdsl.split.multipliers import Multiplier
 
 
 class Split(NamedTuple):
@@ -39,6 +40,7 @@ class Task(NamedTuple):
     constant: Array
     sense: float  # -1 to maximise
     slots: list[Slot]
+    multipliers: list[Multiplier] | None = None  # None where h hides them
 
     def value(self, objective_value: float) -> float:
         """The objective as written."""
@@ -51,12 +53,13 @@ class Plan(NamedTuple):
     packing: list[Operator | None]  # for each variable, its change of coordinates
     smooth: list[Span]
     prox: list[Span]
+    composed: list[Span]
     rules: list[str]  # how the prox is computed
 
     @property
     def split(self) -> Split:
-        smooth, prox = (list(map(str, dict.fromkeys(spans))) for spans in (self.smooth, self.prox))
-        return Split(smooth, prox, [])
+        classes = self.smooth, self.prox, self.composed
+        return Split(*(list(map(str, dict.fromkeys(spans))) for spans in classes))
 
     def pack(self, point: dict[str, Array]) -> Array:
         """x from flat values of the variables. Those left out are zero."""
@@ -71,9 +74,14 @@ class Plan(NamedTuple):
         return x
 
 
-def refusal(span: Span, reason: str) -> ModelError:
-    return ModelError(
-        f"no method takes `{span!s:.200}` yet: {reason}",
+class NoJointProx(ModelError):
+    """The model is not g + h. Only the user of a nonconvex model hears of this."""
+
+
+def refusal(span: Span, reason: str) -> NoJointProx:
+    return NoJointProx(
+        f"no method takes `{span!s:.200}` in a nonconvex model: {reason}",
         span,
-        "A model must be smooth terms plus terms with a joint prox; the manual lists those.",
+        "A nonconvex model must be smooth terms plus terms with a joint prox; the manual lists "
+        "those.",
     )

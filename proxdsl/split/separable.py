@@ -35,9 +35,12 @@ class Separable:
         if len(placed) == 1 and index is None and is_one(scale):
             self.kink, self.weight = term.atom, term.weight  # type: ignore[assignment]
         else:
-            slopes = None
+            # One weight stays outside, so that the points of a path share the slopes.
+            is_outside = len(placed) == 1 and not is_array(term.weight)
+            self.weight, slopes = term.weight if is_outside else 1.0, None
             for term, scale, index in placed:
-                own = derive(kink_slopes, term.atom, term.weight, scale, index, self.size)
+                weight = 1.0 if is_outside else term.weight
+                own = derive(kink_slopes, term.atom, weight, scale, index, self.size)
                 slopes = own if slopes is None else derive(op.add, slopes, own)
             self.kink = Kink(derive(row, slopes, 0), derive(row, slopes, 1))
         if all(term.offset is None for term, _, _ in placed):

@@ -60,7 +60,7 @@ def substitute(model: Model) -> tuple[Model, dict[Variable, Change]]:
     changes: dict[Variable, Change] = {}
     wanting: dict[Variable, Term] = {}
     for term in model.every_term():
-        if len(term.parts) > 1 or term.is_nested or hasattr(term.atom, "gradient"):
+        if len(term.parts) > 1 or hasattr(term.atom, "gradient"):
             continue
         ((variable, operator),) = term.parts.items()
         if variable in changes or isinstance(operator, Identity):

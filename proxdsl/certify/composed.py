@@ -1,0 +1,216 @@
+"""The duality gap of g + h with links.
+
+Given a dual point u for the loss and y for each link, let v = -Aᵀu - c - ΣCᵀy. The objective at a
+feasible x exceeds the optimum by at most the Fenchel-Young gaps of the loss, of each link and of
+h. Each y is first moved into its conjugate's domain. What v then has outside that of h is forgiven
+only if it is a tiny share of the terms that v adds up, and is charged to the gap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, dot, filled, is_zero, ratio
+from proxdsl.calculus import Ball, Epigraph, Function, Interval, Link, Objective, Weighted
+from proxdsl.certify.absorb import ROUNDING
+from proxdsl.certify.state import State
+
+LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
+PROBES = np.sin(np.arange(1.0, 2 * 4099 + 1) ** 2).reshape(2, -1)
+
+
+def certify_composed(
+    objective: Objective,
+    x: Array,
+    duals: list[Array],
+    tol: float,
+    u: Array | None = None,
+    settled: bool = False,
+) -> State:
+    """Judge an x in the domain of h, with a dual point for each link, and perhaps for the loss.
+
+    If v misses its domain, there is no gap. A method that can do no better says `settled`, and
+    the point then passes if v misses by little enough for `tol`.
+    """
+    point = Point(objective, x)
+    state = State(point.x, value=point.value, duals=duals)
+    if not (np.isfinite(point.value) and all(np.isfinite(y).all() for y in duals)):
+        return state
+    if u is None or not objective.loss.has_conjugate:
+        u = objective.loss.gradient(point.scores)
+    best = dual = Dual(point, u, duals)
+    if objective.linear is None:  # then a multiple of a dual point is one too
+        if dual.gauge > 1 and not dual.proves(tol):
+            best = min(best, Dual(point, u, duals, 1 / dual.gauge), key=Dual.worth)
+        if not best.proves(tol) and abs(point.value) <= dual.rounding():
+            best = min(best, Dual(point, u, duals, 0.0), key=Dual.worth)
+    state.duals, state.slope = best.duals, best.v
+    if best.worth() < np.inf:
+        floor = 0.0 if best.proves(tol) else dual.rounding() / tol
+        state = State(point.x, "running", point.value, point.value - best.gap, floor, best.duals)
+        state.slope = best.v
+    is_near = state.gap is not None and state.gap <= tol
+    if settled and not is_near and dual.misses_by_under(tol / 10):
+        is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding())
+        state = State(point.x, "running", point.value, duals=dual.duals) if is_near else state
+        state.slope = dual.v
+    if is_near and point.is_feasible(tol):
+        state.status = "optimal"
+    return state
+
+
+def scattered(size: int, which: int) -> Array:
+    """Numbers between -1 and 1 with no pattern that a matrix would share."""
+    first = PROBES[which]
+    return first[:size] if size <= len(first) else np.resize(first, size)
+
+
+def term_sizes(product: Callable[[Array], Array], x: Array, floor: float) -> Array:
+    """The size of the terms that each entry of a product adds up, or somewhat less.
+
+    Each entry of x counts as at least `floor` times the largest.
+    """
+    sizes = np.abs(x)
+    sizes += floor * sizes.max(initial=0.0)
+    first, second = (np.abs(product(sizes * scattered(len(x), which))) for which in (0, 1))
+    return np.maximum(first, second)
+
+
+class Point:
+    """x, with each lifted entry at its atom's value, so that `value` is the model's own."""
+
+    def __init__(self, objective: Objective, x: Array) -> None:
+        self.objective, self.x = objective, objective.tightened(x)
+        self.scores = objective.scores(self.x)
+        self.images = [link.image(self.x) for link in objective.links]
+        self.linked = list(zip(objective.links, self.images, strict=True))
+        self.values = [link.function.value(z) for link, z in self.linked]
+        self.value = objective.unlinked_value(self.x, self.scores) + sum(self.values)
+        self.excesses = [excess_of(link.function, z) for link, z in self.linked]
+
+    def is_feasible(self, tol: float) -> bool:
+        for (link, z), excess in zip(self.linked, self.excesses, strict=True):
+            if isinstance(link.function, Ball):
+                if excess > tol * link.function.bound:
+                    sizes = self.sizes(link, z, ROUNDING / tol)
+                    if excess > tol * link.function.inner.value(sizes):
+                        return False
+            elif not (np.all(excess <= tol * np.abs(z)) or self.is_close(link, z, excess, tol)):
+                return False
+        return True
+
+    def is_close(self, link: Link, z: Array, excess: Array, tol: float) -> bool:
+        return bool(np.all(excess <= tol * self.sizes(link, z, ROUNDING / tol)))
+
+    def sizes(self, link: Link, z: Array, floor: float) -> Array:
+        return term_sizes(link.operator.apply, self.x, floor) + np.abs(z) + np.abs(link.offset)
+
+
+def excess_of(function: Function, z: Array) -> Array:
+    """How far z breaks the constraint, if the function is one."""
+    if isinstance(function, Interval):
+        return np.abs(z - function.prox(z, 1.0))
+    return max(function.inner.value(z) - function.bound, 0.0) if isinstance(function, Ball) else 0.0
+
+
+class Dual:
+    """A dual point, times `factor`, and its gap at a primal point."""
+
+    def __init__(self, point: Point, u: Array, duals: list[Array], factor: float = 1.0) -> None:
+        self.point, self.u, self.duals = point, factor * u, list[Array]()
+        objective, x, loss = point.objective, point.x, point.objective.loss
+        total = objective.gradient(self.u) if len(u) else filled(objective.tilt(), len(x))
+        gap = loss.fenchel_gap(point.scores, self.u) if loss.has_conjugate else 0.0
+        for (link, z), given, value, excess in zip(
+            point.linked, duals, point.values, point.excesses, strict=True
+        ):
+            y, conjugate = admitted(link.function, z, factor * given)
+            total = total + link.operator.adjoint(y)
+            # Where x breaks a constraint, its value may be that much below the optimum.
+            gap += value + conjugate - y @ z + 2 * breach(link.function, y, excess)
+            self.duals.append(y)
+        v = -total - objective.penalty.flat(-total)
+        self.gauge = objective.penalty.gauge(v)
+        self.v = v / max(self.gauge, 1.0)
+        self.leftover = np.abs(total + self.v)
+        gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
+        if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
+            curvatures = filled(loss.curvature(point.scores), len(u))
+            gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
+        is_known = loss.has_conjugate or factor == 1
+        self.gap = max(gap, 0.0) if is_known and np.isfinite(gap) else np.inf
+        self.is_inside: bool | None = None
+
+    def misses_by_under(self, share: float) -> bool:
+        if is_zero(self.leftover):
+            return True
+        objective = self.point.objective
+        sizes = np.abs(self.v) + objective.tilt_size()
+        if np.all(self.leftover <= share * sizes):
+            return True
+        floor = max(ROUNDING / share, 1e-3 * (share > LEFTOVER))
+        parts: list[Any] = [objective, *objective.links]
+        for part, y in zip(parts, [self.u, *self.duals], strict=True):
+            if len(y):
+                sizes = sizes + term_sizes(part.operator.adjoint, y, floor)
+        return bool(np.all(self.leftover <= share * sizes))
+
+    def worth(self) -> float:
+        """The gap, if this is a dual point."""
+        if self.is_inside is None:
+            self.is_inside = self.gap < np.inf and self.misses_by_under(LEFTOVER)
+        return self.gap if self.is_inside else np.inf
+
+    def proves(self, tol: float) -> bool:
+        return bool(self.gap <= tol * (abs(self.point.value) - self.gap) and self.worth() < np.inf)
+
+    def rounding(self) -> float:
+        """The error in the objective and its bound that rounding alone may cause."""
+        point, objective = self.point, self.point.objective
+        x, scores, loss = point.x, point.scores, objective.loss
+        terms = abs(loss.value(scores)) + abs(objective.penalty.value(x))
+        terms += dot(np.abs(self.v) + objective.tilt_size(), np.abs(x))
+        reach = term_sizes(objective.operator.apply, x, 0.0) + np.abs(objective.offset)
+        level = ROUNDING * (terms + np.abs(self.u) @ reach / 16)
+        level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
+        for (link, z), y, value in zip(point.linked, self.duals, point.values, strict=True):
+            noise = ROUNDING * point.sizes(link, z, 0.0)
+            wobble = noise * scattered(len(z), 0) / 4
+            level += np.abs(y) @ noise / 4 + abs(link.function.value(z + wobble) - value)
+        return float(level) if np.isfinite(level) else 0.0
+
+
+def breach(function: Function, y: Array, excess: Array) -> float:
+    if is_zero(excess):
+        return 0.0
+    return excess * function.inner.gauge(y) if isinstance(function, Ball) else np.abs(y) @ excess
+
+
+def admitted(function: Any, z: Array, y: Array) -> tuple[Array, float]:
+    """A point near y in the domain of the function's conjugate, and the conjugate there."""
+    if isinstance(function, Epigraph):  # it is its atom, weighted by the price of t
+        size, atom = function.size, function.atom
+        price = np.maximum(-y[size:], 0.0)
+        weighted = Weighted(atom, price if np.ndim(atom.blocks.total(z[:size])) else price[0])
+        own, conjugate = admitted(weighted, z[:size], y[:size])
+        return np.append(own, -price), conjugate
+    if not isinstance(function, Weighted):
+        y = y - function.flat(y)
+        return y, function.conjugate(y)
+    atom = function.atom
+    if atom.sublinear:  # Moreau's identity
+        return y - function.prox(y, 1.0), 0.0
+    if function.has_conjugate:
+        y = np.where(function.spread > 0, y - function.flat(y), 0.0)
+        if np.isfinite(conjugate := function.conjugate(y)):
+            return y, conjugate
+    if hasattr(atom, "gradient"):
+        y = function.gradient(z)
+    else:
+        step = ratio(np.abs(z).max(), np.abs(y).max()) or 1.0
+        z, before = function.prox(z + step * y, step), z
+        y = y + (before - z) / step
+    return y, y @ z - function.value(z)

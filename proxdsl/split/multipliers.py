@@ -1,0 +1,91 @@
+"""From the dual point of a composed plan to one multiplier for each comparison as written."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, Shape, ratio
+from proxdsl.calculus import Ball, Boxed, Function, Objective, Pieces, Ridged, Shifted, Weighted
+from proxdsl.model.terms import Exchange
+
+
+class Multiplier:
+    """A comparison is lower <= scale · z[index] <= upper, where z is a link's argument.
+
+    For `link` -1, z is x. An `index` of None is then a comparison without variables.
+    """
+
+    def __init__(
+        self,
+        link: int,
+        scale: Array,
+        index: Array | None,
+        lower: Array,
+        upper: Array,
+        shape: Shape,
+        exchange: Exchange,
+    ) -> None:
+        self.link, self.scale, self.index, self.lower, self.upper = link, scale, index, lower, upper
+        self.shape, self.exchange = shape, exchange
+
+    def end(self, pushes: Array) -> Array:
+        """The bound that each entry of z pushes on, signed so that the tightest is the least."""
+        bound = np.where(pushes * self.scale > 0, self.upper, self.lower)
+        return np.where(
+            pushes * self.scale != 0, np.sign(pushes) * ratio(bound, self.scale), np.inf
+        )
+
+
+def read_multipliers(
+    objective: Objective, multipliers: list[Multiplier], x: Array, duals: list[Array], v: Array
+) -> list[Array]:
+    """v is the subgradient of h. Comparisons that set the same bound share its multiplier."""
+    found = [np.zeros(multiplier.shape) for multiplier in multipliers]
+    readers: dict[int, list[int]] = {}
+    for place, multiplier in enumerate(multipliers):
+        if multiplier.link >= 0 or multiplier.index is not None:
+            readers.setdefault(multiplier.link, []).append(place)
+    for link, places in readers.items():
+        pushes = duals[link] if link >= 0 else pressure(objective.penalty, x, v)
+        if link >= 0 and isinstance(ball := objective.links[link].function, Ball):
+            pushes = np.full(1, ball.inner.gauge(pushes))
+        own = [multipliers[place] for place in places]
+        for place, m, share in zip(places, own, shares(own, pushes), strict=True):
+            found[place] = m.exchange.price(share, m.lower, m.upper).reshape(m.shape) + 0.0
+    return found
+
+
+def shares(multipliers: list[Multiplier], pushes: Array) -> list[Array]:
+    size = len(pushes)
+    indices = [np.arange(size) if m.index is None else m.index for m in multipliers]
+    ends = [m.end(pushes[index]) for m, index in zip(multipliers, indices, strict=True)]
+    tightest, count = np.full(size, np.inf), np.zeros(size)
+    for index, end in zip(indices, ends, strict=True):
+        np.minimum.at(tightest, index, end)
+    binding = [(e == tightest[i]) & (e < np.inf) for i, e in zip(indices, ends, strict=True)]
+    for index, binds in zip(indices, binding, strict=True):
+        count += np.bincount(index, binds, size)
+    each = ratio(pushes, count)
+    return [
+        ratio(each[index] * binds, m.scale)
+        for m, index, binds in zip(multipliers, indices, binding, strict=True)
+    ]
+
+
+def pressure(h: Function, x: Array, v: Array) -> Array:
+    """The part of h's subgradient v that its bounds bear, and not its ridge or its kinks."""
+    if isinstance(h, Pieces):
+        return h.assemble(lambda piece, at: pressure(piece, x[at], v[at]))
+    if isinstance(h, Ridged):
+        return pressure(h.inner, x, v - h.ridge * (x - h.centre))
+    if not isinstance(h, Boxed):
+        return 0.0 * x
+    inner: Any = h.inner
+    away, inner = (x - inner.centre, inner.inner) if isinstance(inner, Shifted) else (x, inner)
+    if isinstance(inner, Weighted):
+        kink: Any = inner.atom
+        left, right = inner.weight * kink.left, inner.weight * kink.right
+        v = v - np.clip(v, np.where(away > 0, right, left), np.where(away < 0, left, right))
+    return v
