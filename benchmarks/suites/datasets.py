@@ -29,14 +29,16 @@ def scattered(n: int, p: int, active: int, density: float) -> Dataset:
     return make
 
 
-def real(name: str, standardise: bool = False, response: str = "y") -> Dataset:
+def real(
+    name: str, standardise: bool = False, response: str = "y", rows: int | None = None
+) -> Dataset:
     def make(source: Source, block: int) -> tuple[Any, np.ndarray]:
         file = source.load(name)
-        y = file[response]
+        y = file[response][:rows]
         if "X" not in file:
             parts = file["data"], file["indices"], file["indptr"]
-            return sparse.csc_matrix(parts, shape=tuple(file["shape"])), y
-        X = file["X"]
+            return sparse.csc_matrix(parts, shape=tuple(file["shape"]))[:rows], y
+        X = file["X"][:rows]
         return ((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean()) if standardise else (X, y)
 
     return make

@@ -33,7 +33,7 @@ CASES = [
     case("multitask-tall", dense(5000, 300, 30, 0.5), "C", 0.01, penalty="rows"),
     case("multinomial-wide", dense(400, 3000, 30, 0.3), "F", 0.1, loss="multinomial",
          penalty="rows", **B),
-    case("multinomial-zip", real("zip_digits", response="digit"), "C", 0.2, loss="multinomial",
-         penalty="rows", **B),
+    case("multinomial-zip", real("zip_digits", response="digit", rows=600), "C", 0.2,
+         loss="multinomial", penalty="rows", **B),
 ]
 # fmt: on

@@ -23,7 +23,7 @@ CASES = [
     case("path-poisson", dense(2000, 200, 20, 0.5), "F", None, ("offset",), loss="poisson", **B),
     case("path-huber", dense(150, 1000, 10, 0.3), "F", None, loss="huber"),
     case("path-multitask", dense(150, 1500, 30, 0.5), "C", None, penalty="rows"),
-    case("path-multinomial", dense(150, 600, 30, 0.3), "F", None, loss="multinomial",
+    case("path-multinomial", dense(100, 300, 30, 0.3), "F", None, loss="multinomial",
          penalty="rows", **B),
 ]
 # fmt: on
