@@ -50,6 +50,10 @@ def dense(value: Any) -> Array:
     return value
 
 
+def in_float64(value: Any) -> Any:
+    return value.astype(float, copy=False) if isinstance(value, np.ndarray) else value
+
+
 def readable(value: Any) -> Any:
     """A dense or sparse array as it is; a linear operator is refused."""
     return value if is_sparse(value) else dense(value)

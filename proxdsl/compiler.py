@@ -36,10 +36,21 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], allowance: float) -> None:
         self.function, self.allowance = function, allowance
         self._compiled: Callable[..., Any] | None = None
+        self._leader = self
 
     def for_work(self, work: float) -> Callable[..., Any]:
         self.allowance -= work
         return self.function if self.allowance >= 0 else self._compiled or self._load
+
+    def companion(self, function: Callable[..., Any]) -> Kernel:
+        """A kernel that is interpreted for as long as this one is."""
+        kernel = Kernel(function, 0)
+        kernel._leader = self
+        return kernel
+
+    def __call__(self, *arguments: Any) -> Any:
+        run = self.function if self._leader.allowance >= 0 else self._compiled or self._load
+        return run(*arguments)
 
     def _load(self, *arguments: Any) -> Any:
         with _lock:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dense, is_finite
+from proxdsl.arrays import Array, dense, in_float64, is_finite
 from proxdsl.emit import emit, replayed
 from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.methods import Options, choose, drive
@@ -67,7 +67,7 @@ def check(plan: Plan, candidate: Data) -> Check:
 
 def read_array(data: Data, name: str) -> Array:
     try:
-        value = dense(read_numbers(data, name))
+        value = in_float64(dense(read_numbers(data, name)))
     except ValueError as error:
         raise from_plain(error) from None
     if not is_finite(value):

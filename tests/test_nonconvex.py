@@ -55,7 +55,8 @@ def planted(rows=120, columns=12, seed=0):
 
 def searched(text, data=None, **more):
     result = proxdsl.solve(text, data, **more)
-    assert (result.method, result.status, result.gap) == ("support_search", "stationary", None)
+    assert result.method == ("working_set" if "mcp" in text or "scad" in text else "support_search")
+    assert (result.status, result.gap) == ("stationary", None)
     return result
 
 

@@ -32,14 +32,14 @@ def regression(n, p, fraction, layout="C"):
 @pytest.fixture
 def forms(monkeypatch):
     """The forms in which the kernel got the Hessian."""
-    seen, fields = set(), Hessian.fields
+    seen, build = set(), Hessian.quadratic
 
-    def spy(self, weights):
-        found = fields(self, weights)
-        seen.add(found[0])
+    def spy(self):
+        found = build(self)
+        seen.add("gram" if found.form == quadratic.GRAM else found.storage)
         return found
 
-    monkeypatch.setattr(Hessian, "fields", spy)
+    monkeypatch.setattr(Hessian, "quadratic", spy)
     return seen
 
 
@@ -50,9 +50,9 @@ def forms(monkeypatch):
         ((60, 2000), "C", quadratic.DENSE),
         ((800, 5000), "C", quadratic.COARSE),
         ((800, 5000), "F", quadratic.COARSE),
-        ((3000, 100), "C", quadratic.GRAM),
-        ((4000, 500), "C", quadratic.GRAM),
-        ((9000, 120), "F", quadratic.GRAM),
+        ((3000, 100), "C", "gram"),
+        ((4000, 500), "C", "gram"),
+        ((9000, 120), "F", "gram"),
         ((600, 5000), "csc", quadratic.SPARSE),
         ((5000, 500), "csr", quadratic.SPARSE),
     ],

@@ -104,6 +104,15 @@ def can_vanish(lower: Array, upper: Array, size: int, most: Array) -> bool:
     return bool(np.count_nonzero(clip(np, np.zeros(size), lower, upper)) <= most)
 
 
+def folded_value(xp: Any, size: Array, lam: Array, knee: Array, radius: Array) -> Array:
+    size = xp.minimum(size, knee + radius * lam)
+    return lam * size - xp.maximum(size - knee, 0.0) ** 2 / (2 * radius)
+
+
+def folded_slope(xp: Any, size: Array, lam: Array, knee: Array, radius: Array) -> Array:
+    return clip(xp, lam - (size - knee) / radius, 0.0, lam)
+
+
 class Folded(Sparsifier):
     """Slope `lam` up to the size `knee`; from there it loses 1 in each `radius`, down to 0."""
 
@@ -113,11 +122,10 @@ class Folded(Sparsifier):
         self.plateau = knee + radius * lam
 
     def value(self, xp: Any, x: Array) -> Array:
-        size = xp.minimum(xp.abs(x), self.plateau)
-        return self.lam * size - xp.maximum(size - self.knee, 0.0) ** 2 / (2 * self.radius)
+        return folded_value(xp, xp.abs(x), self.lam, self.knee, self.radius)
 
     def slope(self, size: Array) -> Array:
-        return clip(np, (self.plateau - size) / self.radius, 0.0, self.lam)
+        return folded_slope(np, size, self.lam, self.knee, self.radius)
 
     def bend(self, size: Array) -> Array:
         return np.where((size > self.knee) & (size < self.plateau), -1 / self.radius, 0.0)

@@ -7,11 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import check_fits, is_opaque, is_sparse
+from proxdsl.arrays import Array, check_fits, in_float64, is_opaque, is_sparse
 from proxdsl.errors import ModelError
 from proxdsl.expression.core import Expression, constant
 from proxdsl.operators import Matrix
 from proxdsl.tape import derive
+
+
+class Stored(Expression):
+    """A matrix of the data, which may be in float32. Only its `offset` would be a copy."""
+
+    __slots__ = ("stored",)
+
+    def __init__(self, stored: Array) -> None:
+        super().__init__(stored.shape, {}, None)
+        self.stored = stored
+        del self.offset
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "offset":
+            raise AttributeError(name)
+        self.offset = derive(in_float64, self.stored)
+        return self.offset
 
 
 def transposed(x: Expression) -> Expression:
@@ -48,7 +65,7 @@ def matmul(left: Expression, right: Expression) -> Expression:
     shape = left.shape[:-1] + right.shape[1:]
     if left.parts:
         return transposed(matmul(transposed(right), transposed(left)))
-    matrix = left.offset
+    matrix = left.stored if right.parts and isinstance(left, Stored) else left.offset
     if not right.parts:
         if len(shape) == 2 and (is_opaque(matrix) or is_opaque(right.offset)):
             return constant(derive(operator_product, matrix, right.offset))

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from proxdsl.arrays import Array, clip
-from proxdsl.kernels.cholesky import back_solve, factorise
-from proxdsl.kernels.newton import find_support, newton_step
+from proxdsl.kernels.cholesky import back_solve, extend
+from proxdsl.kernels.face import CREDIT, ROWS, STALE, WANTED, WASTE, Face, follow, survey
+from proxdsl.kernels.newton import newton_step
+from proxdsl.kernels.penalty import LEFT, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
-from proxdsl.kernels.quadratic import LEFT, LOWER, RIGHT, UPPER, Small, Workspace, try_point
-from proxdsl.kernels.sweep import sweep
+from proxdsl.kernels.quadratic import COUPLED, Quadratic
+from proxdsl.kernels.small import Point, Scratch, try_point
+from proxdsl.kernels.sweep import BOUND, Blocks, sweep
 
 MEMORY = 5  # sweeps between extrapolations
 
@@ -27,69 +30,81 @@ class Goal(NamedTuple):
 
 
 def minimise(
-    q: Small, w: Array, goal: Goal, most_work: float, credit: float
-) -> tuple[float, float, float, float]:
-    """Improve w in place. `credit` is the work done since the last Newton step, in earlier calls.
-
-    Gives the violations in the first and last sweeps, the work done, and the credit that is left.
-    """
-    size, widest = len(w), 1
-    for b in range(len(q.weights)):
-        widest = max(widest, q.edges[b + 1] - q.edges[b])
-    kinked = False
-    for j in range(size):
-        bounded = q.table[LOWER, j] > -math.inf or q.table[UPPER, j] < math.inf
-        kinked = kinked or bounded or q.table[LEFT, j] != q.table[RIGHT, j]
-    space = Workspace(
-        np.empty((size, widest)),
-        np.zeros(len(q.weights)),
-        np.arange(size + MEMORY),
-        np.arange(size),
-        np.zeros(q.length),
-        np.empty((4, size + MEMORY)),
-        kinked,
+    q: Quadratic,
+    h: Penalty,
+    blocks: Blocks,
+    face: Face,
+    w: Array,
+    slopes: Array,
+    goal: Goal,
+    most_work: float,
+) -> tuple[float, float, float]:
+    """Improve w in place. Gives the violations in the first and last sweeps, and the work done."""
+    size, ledger = len(w), face.ledger
+    room, layers = max(size, int(ledger[ROWS])) + size // 8 + MEMORY, q.lanes + (q.form == COUPLED)
+    at = Point(w, slopes, np.zeros((layers, q.length)))
+    spare = Scratch(
+        np.arange(room), np.arange(room), np.zeros((layers, q.length)), np.empty((5, room))
     )
-    state, support = np.zeros(q.length), np.arange(size)
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
+    marks = np.arange(size)
     opening, violation, best, deadline = -1.0, math.inf, math.inf, math.inf
-    work, at_last_newton, turn, futile, exact = 0.0, -credit, 0, 0, False
+    work, turn, futile, exact = 0.0, 0, 0, False
     while True:
         if violation <= goal.rough:
             deadline = min(deadline, work + goal.spare_work)
         enough = goal.fine if work < deadline else goal.rough
         everything = turn == 0 or violation <= enough
-        violation, spent = sweep(q, space, w, state, everything, goal.scale)
-        work, opening = work + spent + 4 * size + 500, violation if opening < 0 else opening
+        violation, spent = sweep(q, h, at, blocks, spare, everything, goal.fine / 1e3, goal.scale)
+        spent += 4 * size + 500
+        work, opening = work + spent, violation if opening < 0 else opening
+        ledger[CREDIT] += spent
         done = everything and violation <= enough
         if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
-            return opening, violation, work, work - at_last_newton
+            return opening, violation, work
         for j in range(size):
             past[turn, j] = w[j]
         turn, exact = turn + 1, False
         if turn > MEMORY:
-            extrapolate(q, space, past, products, w, state)
+            if mixed(h, blocks, spare, past, products, w):
+                try_point(q, h, at, spare, past[-1])
             turn = 0
-        if done or turn % 3 == 0:
-            # A Newton step is due once the sweeps since the last have cost as much as it will.
-            # A last one, which makes the coefficients exact, may add a little to the whole.
-            count, price = find_support(q, w, support)
-            if count and price <= (work / 4 + 1e6 if done else work - at_last_newton):
-                newton_step(q, space, support[:count], np.empty((count, count)), w, state)
-                futile, best = 0 if violation < best else futile + 1, min(best, violation)
-                work = at_last_newton = work + price
-                turn, exact = 0, True
-            elif done:
-                return opening, violation, work, work - at_last_newton
+        if not (done or turn % 3 == 0 or ledger[ROWS] > 0):
+            continue
+        # A Newton step is due once the sweeps since the last have cost as much as it will.
+        # A last one, which makes the coefficients exact, may add a little to the whole.
+        count, kept_price, fresh_price = survey(q, h, w, face, marks)
+        afresh = fresh_price <= max(kept_price, ledger[WASTE] + ledger[CREDIT] * ledger[STALE])
+        afresh = afresh or (ledger[STALE] > 0 and fresh_price < (1e6 if done else 2e4))
+        price = fresh_price if afresh else kept_price
+        budget = work / 4 + 1e6 if done else ledger[CREDIT] + ledger[WASTE] * afresh
+        if count == 0 or price > budget:
+            if done:
+                return opening, violation, work
+            continue
+        if count > len(face.factor):
+            ledger[WANTED] = count
+            return opening, violation, work
+        if afresh:
+            ledger[ROWS] = ledger[STALE] = ledger[WASTE] = 0.0
+        else:
+            ledger[WASTE] += (ledger[CREDIT] + price) * ledger[STALE]
+        rows = follow(q, h, w, face, spare, marks, count)
+        exact = ledger[STALE] == 0 or done
+        if not newton_step(q, h, at, face, spare, rows) and not (afresh or done):
+            ledger[STALE], ledger[WASTE] = 1.0, ledger[WASTE] + fresh_price / 2
+        elif afresh or ledger[STALE] == 0:
+            futile, best = 0 if violation < best else futile + 1, min(best, violation)
+        work, ledger[CREDIT], turn = work + price, 0.0, 0
 
 
-def extrapolate(
-    q: Small, space: Workspace, past: Array, products: Array, w: Array, state: Array
-) -> None:
-    """Try the mix of the last iterates whose moves most nearly cancel."""
+def mixed(
+    h: Penalty, blocks: Blocks, spare: Scratch, past: Array, products: Array, w: Array
+) -> bool:
+    """Put the mix of the last iterates whose moves most nearly cancel in the last row of `past`."""
     moves, roots, trial = past[MEMORY + 1 :], past[2 * MEMORY + 1], past[2 * MEMORY + 2]
-    for b in range(len(q.weights)):
-        for j in range(q.edges[b], q.edges[b + 1]):
-            roots[j] = math.sqrt(space.curvatures[b])
+    for j in range(len(w)):
+        roots[j] = math.sqrt(blocks.notes[BOUND, j])
     mix = products[MEMORY]
     for a in range(MEMORY):
         for j in range(len(w)):
@@ -97,21 +112,21 @@ def extrapolate(
         for c in range(a + 1):
             products[c, a] = inner(moves[c], moves[a])
         mix[a] = 1.0
-    factorise(products, MEMORY, 1e-10, space.positions, space.vectors[0])
+    extend(products, 0, MEMORY, 1e-10, spare.positions, spare.vectors[0])
     back_solve(products, MEMORY, mix)
     total = 0.0
     for a in range(MEMORY):
         total += mix[a]
     if not 0 < total < math.inf:
-        return
+        return False
     clear(trial)
     for a in range(MEMORY):
         axpy(mix[a] / total, past[a + 1], trial)
     for j in range(len(w)):
-        kinked = q.table[LEFT, j] != q.table[RIGHT, j]
+        kinked = h.table[LEFT, j] != h.table[RIGHT, j]
         if w[j] == 0 or (kinked and w[j] * trial[j] < 0):
             trial[j] = 0.0
         elif w[j] == past[0, j] == past[MEMORY - 1, j]:
             trial[j] = w[j]
-        trial[j] = clip(np, trial[j], q.table[LOWER, j], q.table[UPPER, j])
-    try_point(q, space, trial, w, state)
+        trial[j] = clip(np, trial[j], h.table[LOWER, j], h.table[UPPER, j])
+    return True

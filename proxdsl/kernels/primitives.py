@@ -33,6 +33,28 @@ def axpy(a: float, x: Array, y: Array) -> None:
     y[: len(x)] += a * x
 
 
+def weighted_dot_loop(x: Array, weights: Array, y: Array) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * weights[i] * y[i]
+    return total
+
+
+@compiled_as(weighted_dot_loop)
+def weighted_inner(x: Array, weights: Array, y: Array) -> float:
+    return (x * weights) @ y[: len(x)]
+
+
+def weighted_axpy_loop(a: float, x: Array, weights: Array, y: Array) -> None:
+    for i in range(len(x)):
+        y[i] += a * x[i] * weights[i]
+
+
+@compiled_as(weighted_axpy_loop)
+def weighted_axpy(a: float, x: Array, weights: Array, y: Array) -> None:
+    y[: len(x)] += a * weights * x
+
+
 def sparse_dot_loop(values: Array, rows: Array, y: Array) -> float:
     total = 0.0
     for i in range(len(values)):
@@ -53,6 +75,30 @@ def sparse_axpy_loop(a: float, values: Array, rows: Array, y: Array) -> None:
 @compiled_as(sparse_axpy_loop)
 def sparse_axpy(a: float, values: Array, rows: Array, y: Array) -> None:
     np.add.at(y, rows, a * values)
+
+
+def sparse_weighted_dot_loop(values: Array, rows: Array, weights: Array, y: Array) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * weights[rows[i]] * y[rows[i]]
+    return total
+
+
+@compiled_as(sparse_weighted_dot_loop)
+def sparse_weighted_inner(values: Array, rows: Array, weights: Array, y: Array) -> float:
+    return (values * weights[rows]) @ y[rows]
+
+
+def sparse_weighted_axpy_loop(
+    a: float, values: Array, rows: Array, weights: Array, y: Array
+) -> None:
+    for i in range(len(values)):
+        y[rows[i]] += a * values[i] * weights[rows[i]]
+
+
+@compiled_as(sparse_weighted_axpy_loop)
+def sparse_weighted_axpy(a: float, values: Array, rows: Array, weights: Array, y: Array) -> None:
+    np.add.at(y, rows, a * values * weights[rows])
 
 
 def clear_loop(x: Array) -> None:

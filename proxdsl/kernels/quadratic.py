@@ -1,12 +1,12 @@
-"""The small problem: a quadratic in d = w - anchor, plus a penalty that separates into blocks.
+"""The Hessian H of the small problem, and its products with a move d.
 
-The Hessian H is held as a Gram matrix or as columns: dense, dense in float32, or sparse. A
-`state` vector stands for H d in whichever form that is, so every loop is written once for all.
+Entry j of d belongs to column j // lanes and to the output, or lane, j % lanes. H is held as the
+columns' Gram matrix or as the columns themselves. A `state` stands for H d in whichever form that
+is, so every loop above this file is written once for all forms.
 """
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from proxdsl.arrays import Array
@@ -19,152 +19,147 @@ from proxdsl.kernels.primitives import (
     products,
     sparse_axpy,
     sparse_inner,
+    sparse_weighted_axpy,
+    sparse_weighted_inner,
+    weighted_axpy,
+    weighted_inner,
 )
 
-GRAM, DENSE, COARSE, SPARSE = range(4)
-# The rows of `Small.table`. Each coordinate has a kink at zero, bounds and a ridge.
-LEFT, RIGHT, RIDGE, LOWER, UPPER, GRADIENT, ANCHOR = range(7)
+DENSE, COARSE, SPARSE = range(3)
+# How the rows of the data count. A Gram matrix has that built in.
+GRAM, PLAIN, WEIGHTED, COUPLED = range(4)
 
 
-class Small(NamedTuple):
+class Quadratic(NamedTuple):
+    """H is `gain` times a Gram matrix, or times Cᵀ W C for the columns C.
+
+    W weighs each lane by its row of `weights`, or all by the only one. COUPLED lanes are those
+    of a softmax: W is diag(h) - h pᵀ in each row of the data, and `weights` holds h, then p.
+    A state has a row for each lane, and a last one for Σ p · C d.
+    """
+
     form: int
-    matrix: Array  # the Gram matrix; or the columns as its rows, each followed by its mean
-    coarse: Array  # such rows in float32
-    values: Array  # sparse columns, as in CSC
+    storage: int  # which of the next three holds the rows of the Gram matrix, or the columns
+    dense: Array
+    coarse: Array  # in float32
+    values: Array  # as in CSC, with `rows` and `starts`
     rows: Array
     starts: Array
-    means: Array  # with columns C, H is CᵀC less the outer product of these
-    length: int  # of a state: H d, or C d followed by means·d
-    table: Array  # GRADIENT is the quadratic's at ANCHOR, with the ridge's
-    edges: Array  # block b is edges[b] to edges[b + 1]
-    weights: Array  # on the length of each block
-
-
-class Workspace(NamedTuple):
-    hessians: Array  # row j holds its row of its own block's Hessian, once that is needed
-    curvatures: Array  # each block's largest, or 0 until then
-    positions: Array  # 0, 1, 2, ...
-    moved: Array  # room for a list of entries
-    zeros: Array  # a state
-    vectors: Array  # a few spare rows as long as w
-    kinked: bool  # whether any coordinate has a kink or a bound
+    weights: Array
+    gain: float
+    lanes: int
+    length: int  # of a column, or of a row of the Gram matrix
 
 
 @inlined
-def image(q: Small, j: int, state: Array) -> float:
+def locate(q: Quadratic, j: int) -> tuple[int, int]:
+    """The column and the lane of an entry."""
+    return (j, 0) if q.lanes == 1 else (j // q.lanes, j % q.lanes)
+
+
+@inlined
+def image(q: Quadratic, j: int, state: Array) -> float:
     """Entry j of H d."""
+    column, lane = locate(q, j)
     if q.form == GRAM:
-        return state[j]
-    if q.form == DENSE:
-        total = inner(q.matrix[j, : q.length - 1], state)
-    elif q.form == COARSE:
-        total = inner(q.coarse[j, : q.length - 1], state)
+        return q.gain * state[lane, column]
+    if q.storage == SPARSE:
+        first, last = q.starts[column], q.starts[column + 1]
+        total = sparse_inner(q.values[first:last], q.rows[first:last], state[lane])
+    elif q.storage == COARSE:
+        total = inner(q.coarse[column, : q.length], state[lane])
     else:
-        first, last = q.starts[j], q.starts[j + 1]
-        total = sparse_inner(q.values[first:last], q.rows[first:last], state)
-    return total - q.means[j] * state[q.length - 1]
+        total = inner(q.dense[column, : q.length], state[lane])
+    if q.form == COUPLED:
+        total -= weighted_image(q, column, q.weights[lane], state[q.lanes])
+    return q.gain * total
+
+
+def weighted_image(q: Quadratic, column: int, weights: Array, y: Array) -> float:
+    if q.storage == SPARSE:
+        first, last = q.starts[column], q.starts[column + 1]
+        return sparse_weighted_inner(q.values[first:last], q.rows[first:last], weights, y)
+    if q.storage == COARSE:
+        return weighted_inner(q.coarse[column, : q.length], weights, y)
+    return weighted_inner(q.dense[column, : q.length], weights, y)
 
 
 @inlined
-def push(q: Small, j: int, change: float, state: Array) -> None:
+def push(q: Quadratic, j: int, change: float, state: Array) -> None:
     """Add `change` to entry j of d."""
-    if q.form == SPARSE:
-        first, last = q.starts[j], q.starts[j + 1]
-        sparse_axpy(change, q.values[first:last], q.rows[first:last], state)
-        state[q.length - 1] += change * q.means[j]
-    elif q.form == COARSE:
-        axpy(change, q.coarse[j, : q.length], state)
+    column, lane = locate(q, j)
+    if q.form >= WEIGHTED:
+        for part in range(1 + (q.form == COUPLED)):
+            weights = q.weights[min(lane + part * q.lanes, len(q.weights) - 1)]
+            weighted_push(q, column, change, weights, state[q.lanes if part else lane])
+    elif q.storage == SPARSE:
+        first, last = q.starts[column], q.starts[column + 1]
+        sparse_axpy(change, q.values[first:last], q.rows[first:last], state[lane])
+    elif q.storage == COARSE:
+        axpy(change, q.coarse[column, : q.length], state[lane])
     else:
-        axpy(change, q.matrix[j, : q.length], state)
+        axpy(change, q.dense[column, : q.length], state[lane])
 
 
-def images(q: Small, members: Array, state: Array, out: Array) -> None:
+@inlined
+def weighted_push(q: Quadratic, column: int, change: float, weights: Array, y: Array) -> None:
+    if q.storage == SPARSE:
+        first, last = q.starts[column], q.starts[column + 1]
+        sparse_weighted_axpy(change, q.values[first:last], q.rows[first:last], weights, y)
+    elif q.storage == COARSE:
+        weighted_axpy(change, q.coarse[column, : q.length], weights, y)
+    else:
+        weighted_axpy(change, q.dense[column, : q.length], weights, y)
+
+
+def images(q: Quadratic, members: Array, state: Array, out: Array) -> None:
     """`image` for several entries."""
-    if q.form == DENSE:
-        products(q.matrix, members, q.length - 1, state, out)
-    elif q.form == COARSE:
-        products(q.coarse, members, q.length - 1, state, out)
-    for a in range(len(members)):
-        if q.form == GRAM or q.form == SPARSE:
+    if q.form == GRAM or q.storage == SPARSE or q.lanes > 1:
+        for a in range(len(members)):
             out[a] = image(q, members[a], state)
-        else:
-            out[a] -= q.means[members[a]] * state[q.length - 1]
+        return
+    if q.storage == COARSE:
+        products(q.coarse, members, q.length, state[0], out)
+    else:
+        products(q.dense, members, q.length, state[0], out)
+    for a in range(len(members)):
+        out[a] *= q.gain
 
 
-def pushes(q: Small, members: Array, changes: Array, state: Array) -> None:
+def pushes(q: Quadratic, members: Array, changes: Array, state: Array) -> None:
     """`push` for several entries."""
-    if q.form == SPARSE:
+    if q.form >= WEIGHTED or q.storage == SPARSE or q.lanes > 1:
         for a in range(len(members)):
             push(q, members[a], changes[a], state)
-    elif q.form == COARSE:
-        combine(changes, q.coarse, members, 0, state)
+    elif q.storage == COARSE:
+        combine(changes, q.coarse, members, 0, state[0])
     else:
-        combine(changes, q.matrix, members, 0, state)
+        combine(changes, q.dense, members, 0, state[0])
 
 
 @inlined
-def cost(q: Small, j: int) -> int:
+def cost(q: Quadratic, j: int) -> int:
     """About how many multiplications a `push` takes."""
-    return 20 + (4 * (q.starts[j + 1] - q.starts[j]) if q.form == SPARSE else q.length)
+    column = locate(q, j)[0]
+    stored = 4 * (q.starts[column + 1] - q.starts[column]) if q.storage == SPARSE else q.length
+    return 20 + stored * (3 if q.form == COUPLED else 1)
 
 
-@inlined
-def own_slope(q: Small, j: int, w_j: float) -> float:
-    """Entry j of the quadratic's gradient, but for H d."""
-    return q.table[GRADIENT, j] + q.table[RIDGE, j] * (w_j - q.table[ANCHOR, j])
-
-
-@inlined
-def length_of(w: Array, first: int, last: int) -> float:
-    total = 0.0
-    for j in range(first, last):
-        total += w[j] * w[j]
-    return math.sqrt(total)
-
-
-def fill_hessian(q: Small, members: Array, out: Array, zeros: Array) -> None:
-    """The upper triangle of H and the ridge on `members`. The state `zeros` is left so."""
-    is_state = q.form <= DENSE  # row i of the matrix is the state of a unit step in i
-    for a in range(len(members)):
-        i = members[a]
-        if not is_state:
-            push(q, i, 1.0, zeros)
-        images(q, members[a:], q.matrix[i] if is_state else zeros, out[a, a:])
-        if not is_state:
-            push(q, i, -1.0, zeros)
-        # Centring a constant column leaves only rounding error, of either sign.
-        out[a, a] = max(out[a, a], 1e-14 * q.means[i] ** 2) + q.table[RIDGE, i]
-
-
-def try_point(q: Small, space: Workspace, trial: Array, w: Array, state: Array) -> bool:
-    """Move w to the feasible `trial` if that lowers the objective."""
-    count, change, moves, drift = 0, 0.0, space.vectors[0], space.zeros
-    for b in range(len(q.weights)):
-        first, last, squares = q.edges[b], q.edges[b + 1], 0.0
-        for j in range(first, last):
-            new, old = trial[j], w[j]
-            if new != old:
-                space.moved[count], moves[count] = j, new - old
-                count, squares = count + 1, squares + (new - old) * (new + old)
-                change += (new - old) * own_slope(q, j, (new + old) / 2)
-                change += q.table[RIGHT, j] * (max(new, 0.0) - max(old, 0.0))
-                change += q.table[LEFT, j] * (min(new, 0.0) - min(old, 0.0))
-        if q.weights[b] > 0 and squares != 0:
-            lengths = length_of(trial, first, last) + length_of(w, first, last)
-            change += q.weights[b] * squares / lengths
-    pushes(q, space.moved[:count], moves, drift)
-    # The slope halfway gives a quadratic's change exactly.
+def hessian_row(q: Quadratic, j: int, members: Array, out: Array, zeros: Array) -> None:
+    """H[j, members] without the gain. The state `zeros` is left so."""
     if q.form == GRAM:
-        for a in range(count):
-            change += moves[a] * (state[space.moved[a]] + drift[space.moved[a]] / 2)
-    else:
-        last = q.length - 1
-        change += inner(drift[:last], state) + inner(drift[:last], drift) / 2
-        change -= drift[last] * (state[last] + drift[last] / 2)
-    better = -math.inf < change < 0
-    if better:
-        axpy(1.0, drift, state)
-        for j in range(len(w)):
-            w[j] = trial[j]
-    clear(drift)
-    return better
+        column, lane = locate(q, j)
+        for a in range(len(members)):
+            other, its_lane = locate(q, members[a])
+            entry = q.coarse[column, other] if q.storage == COARSE else q.dense[column, other]
+            out[a] = entry if its_lane == lane else 0.0
+        return
+    push(q, j, 1 / q.gain, zeros)
+    images(q, members, zeros, out)
+    column, lane = locate(q, j)
+    for row in (lane, q.lanes if q.form == COUPLED else lane):
+        if q.storage == SPARSE:
+            for k in range(q.starts[column], q.starts[column + 1]):
+                zeros[row, q.rows[k]] = 0.0
+        else:
+            clear(zeros[row])

@@ -3,154 +3,198 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, clip
+from proxdsl.arrays import EPSILON, Array
 from proxdsl.atoms.euclidean import shrinkage
-from proxdsl.atoms.kink import soft_threshold
 from proxdsl.compiler import inlined
+from proxdsl.kernels.penalty import (
+    LEFT,
+    LENGTH,
+    LOWER,
+    RIDGE,
+    RIGHT,
+    UPPER,
+    Penalty,
+    length_of,
+    separable_prox,
+    smooth_slope,
+)
 from proxdsl.kernels.primitives import clear, inner, products
 from proxdsl.kernels.quadratic import (
     GRAM,
-    LEFT,
-    LOWER,
-    RIGHT,
-    UPPER,
-    Small,
-    Workspace,
+    Quadratic,
     cost,
-    fill_hessian,
+    hessian_row,
     image,
     images,
-    length_of,
-    own_slope,
     push,
     pushes,
 )
+from proxdsl.kernels.small import Point, Scratch
 
 # A fixed number keeps the sweep a smooth map, which extrapolation needs more than exact blocks.
 STEPS_IN_A_BLOCK = 3
+BOUND, IS_ROUND = range(2)
+
+
+class Blocks(NamedTuple):
+    """What is known of H's diagonal blocks, without the gain. It is kept while H is."""
+
+    hessians: Array  # row j holds its row of its own block
+    # A bound on each entry's curvature, or its block's, and 0 until that is needed; and whether
+    # the block is that multiple of the identity.
+    notes: Array
 
 
 def sweep(
-    q: Small, space: Workspace, w: Array, state: Array, everything: bool, scale: float
+    q: Quadratic,
+    h: Penalty,
+    at: Point,
+    blocks: Blocks,
+    spare: Scratch,
+    everything: bool,
+    negligible: float,
+    scale: float,
 ) -> tuple[float, int]:
     """Update all blocks, or the non-zero ones. Gives the largest violation, and the work done.
 
     A violation is relative to the penalty's slope, or with none, to the objective's `scale`.
+    A `negligible` one is left alone.
     """
-    worst, work = 0.0, 0
-    for b in range(len(q.weights)):
-        first, last = q.edges[b], q.edges[b + 1]
-        single = last - first == 1 and q.weights[b] == 0
-        at_zero = w[first] == 0 and (single or length_of(w, first, last) == 0)
-        if at_zero and not everything:
+    worst, work, w, table = 0.0, 0, at.w, h.table
+    for b in range(len(h.edges) - 1):
+        first, last = h.edges[b], h.edges[b + 1]
+        if table[LENGTH, first] > 0:
+            if everything or length_of(w, first, last) > 0:
+                size, price = last - first, cost(q, first)
+                reading = 10 if q.form == GRAM else price
+                violation = update_block(q, table, at, blocks, spare, first, last, negligible)
+                work += size * (reading + (violation > negligible) * (price + 10 * size + 30))
+                worst = max(worst, violation)
             continue
-        work += (last - first) * (10 if q.form == GRAM else cost(q, first))
-        if single:
-            moved = update_coordinate(q, space, b, w, state)
-        else:
-            moved = update_block(q, space, b, w, state, at_zero)
-        if moved > 0:
-            work += (last - first) * (cost(q, first) + 10 * (last - first) + 30)
-            unit = q.weights[b] + max(q.table[RIGHT, first], -q.table[LEFT, first])
-            curvature = space.curvatures[b]
-            worst = max(worst, moved * curvature / (unit or math.sqrt(curvature * scale)))
+        for j in range(first, last):
+            old = w[j]
+            if old == 0 and not everything:
+                continue
+            work += 10 if q.form == GRAM else cost(q, j)
+            gradient = at.slopes[j] + smooth_slope(table, j, old) + image(q, j, at.state)
+            if old == 0 and table[LEFT, j] <= -gradient <= table[RIGHT, j]:
+                continue
+            if blocks.notes[BOUND, j] == 0:
+                prepare_block(q, blocks, spare, j, j + 1)
+            curvature = q.gain * blocks.notes[BOUND, j] + table[RIDGE, j]
+            step = 1 / curvature
+            new = separable_prox(table, j, old - step * gradient, step)
+            unit = max(table[RIGHT, j], -table[LEFT, j]) or math.sqrt(curvature * scale)
+            move = abs(new - old)
+            if move > EPSILON * abs(new) and (move * curvature > negligible * unit or new == 0):
+                w[j] = new
+                push(q, j, new - old, at.state)
+                work, worst = work + cost(q, j) + 40, max(worst, move * curvature / unit)
     return worst, work
 
 
 @inlined
-def separable_prox(q: Small, j: int, v: float, step: float) -> float:
-    shrunk = soft_threshold(np, v, step * q.table[LEFT, j], step * q.table[RIGHT, j])
-    return clip(np, shrunk, q.table[LOWER, j], q.table[UPPER, j])
+def prox_entries(table: Array, first: int, v: Array, step: float) -> None:
+    for i in range(len(v)):
+        v[i] = separable_prox(table, first + i, v[i], step)
 
 
 @inlined
-def prox_entries(q: Small, space: Workspace, first: int, v: Array, step: float) -> None:
-    if space.kinked:
-        for i in range(len(v)):
-            v[i] = separable_prox(q, first + i, v[i], step)
-
-
-@inlined
-def update_coordinate(q: Small, space: Workspace, b: int, w: Array, state: Array) -> float:
-    j = q.edges[b]
-    old = w[j]
-    gradient = own_slope(q, j, old) + image(q, j, state)
-    if old == 0 and q.table[LEFT, j] <= -gradient <= q.table[RIGHT, j]:
-        return 0.0
-    if space.curvatures[b] == 0:
-        prepare_block(q, space, b)
-    step = 1 / space.curvatures[b]
-    new = separable_prox(q, j, old - step * gradient, step)
-    if abs(new - old) <= EPSILON * abs(new):
-        return 0.0
-    w[j] = new
-    push(q, j, new - old, state)
-    return abs(new - old)
-
-
 def update_block(
-    q: Small, space: Workspace, b: int, w: Array, state: Array, at_zero: bool
+    q: Quadratic,
+    table: Array,
+    at: Point,
+    blocks: Blocks,
+    spare: Scratch,
+    first: int,
+    last: int,
+    negligible: float,
 ) -> float:
     """Set the block to zero if that is best, and otherwise take prox steps on its own Hessian.
 
-    Gives the length of the move, per step.
+    Gives its violation.
     """
-    first, last, weight = q.edges[b], q.edges[b + 1], q.weights[b]
-    size, members = last - first, space.positions[first:last]
-    pull, x, new = space.vectors[0], space.vectors[1], space.vectors[2]
-    block, hessian = w[first:last], space.hessians[first:last]
-    if space.curvatures[b] == 0 and not at_zero:
-        prepare_block(q, space, b)
-    images(q, members, state, pull)
+    size, members, weight = last - first, spare.positions[first:last], table[LENGTH, first]
+    pull, x, new = spare.vectors[0, :size], spare.vectors[1, :size], spare.vectors[2, :size]
+    block, bent, kinked, ridge = at.w[first:last], spare.vectors[3, :size], False, 0.0
+    at_zero = length_of(block, 0, size) == 0
+    images(q, members, at.state, pull)
     if at_zero:
-        clear(new[:size])
+        clear(bent)
     else:
-        products(hessian, space.positions[:size], size, block, new)
+        if blocks.notes[BOUND, first] == 0:
+            prepare_block(q, blocks, spare, first, last)
+        block_product(blocks, spare, first, block, bent)
     for i in range(size):  # minus the gradient, were the block zero
-        pull[i] = new[i] = new[i] - pull[i] - own_slope(q, first + i, block[i])
-        x[i] = block[i]
-    prox_entries(q, space, first, new[:size], 1.0)
-    if length_of(new, 0, size) <= weight:
-        if at_zero:
-            return 0.0
-        clear(x[:size])
-    else:
-        if space.curvatures[b] == 0:
-            prepare_block(q, space, b)
-        step = 1 / space.curvatures[b]
-        for _ in range(STEPS_IN_A_BLOCK):
-            products(hessian, space.positions[:size], size, x, new)
-            for i in range(size):
-                new[i] = x[i] + step * (pull[i] - new[i])
-            prox_entries(q, space, first, new[:size], step)
-            factor = shrinkage(np, length_of(new, 0, size), step * weight)
-            for i in range(size):
-                x[i] = factor * new[i]
+        j = first + i
+        pull[i] = q.gain * bent[i] - pull[i] - at.slopes[j] - smooth_slope(table, j, 0.0)
+        x[i], new[i], ridge = block[i], pull[i], max(ridge, table[RIDGE, j])
+        kinked |= table[LEFT, j] != table[RIGHT, j]
+        kinked |= table[LOWER, j] > -math.inf or table[UPPER, j] < math.inf
+    if kinked:
+        prox_entries(table, first, new, 1.0)
+    vanishes = length_of(new, 0, size) <= weight
+    if vanishes and at_zero:
+        return 0.0
+    if blocks.notes[BOUND, first] == 0:
+        prepare_block(q, blocks, spare, first, last)
+    step = 1 / (q.gain * blocks.notes[BOUND, first] + ridge)
+    steps = 0 if vanishes else 1 if blocks.notes[IS_ROUND, first] else STEPS_IN_A_BLOCK
+    for turn in range(steps):
+        if turn:
+            block_product(blocks, spare, first, x, bent)
+        for i in range(size):
+            new[i] = x[i] + step * (pull[i] - q.gain * bent[i] - table[RIDGE, first + i] * x[i])
+        if kinked:
+            prox_entries(table, first, new, step)
+        factor = shrinkage(np, length_of(new, 0, size), step * weight)
+        for i in range(size):
+            x[i] = factor * new[i]
+    if vanishes:
+        clear(x)
     for i in range(size):
-        new[i], block[i] = x[i] - block[i], x[i]
-    pushes(q, members, new, state)
-    return length_of(new, 0, size) / STEPS_IN_A_BLOCK
+        new[i] = x[i] - block[i]
+    unit = weight + max(table[RIGHT, first], -table[LEFT, first])
+    violation = length_of(new, 0, size) / (step * unit * max(steps, 1))
+    if violation > negligible or vanishes:
+        for i in range(size):
+            block[i] = x[i]
+        pushes(q, members, new, at.state)
+    return violation
 
 
-def prepare_block(q: Small, space: Workspace, b: int) -> None:
+@inlined
+def block_product(blocks: Blocks, spare: Scratch, first: int, x: Array, out: Array) -> None:
+    size = len(x)
+    if blocks.notes[IS_ROUND, first]:
+        for i in range(size):
+            out[i] = blocks.notes[BOUND, first] * x[i]
+    else:
+        products(blocks.hessians[first : first + size], spare.positions[:size], size, x, out)
+
+
+def prepare_block(q: Quadratic, blocks: Blocks, spare: Scratch, first: int, last: int) -> None:
     """Fill in the block's Hessian, and a bound on its largest eigenvalue."""
-    first, size = q.edges[b], q.edges[b + 1] - q.edges[b]
-    hessian = space.hessians[first : first + size]
-    fill_hessian(q, space.positions[first : first + size], hessian, space.zeros)
-    bound = hessian[0, 0]
-    if size > 1:
-        for i in range(size):
-            for j in range(i):
-                hessian[i, j] = hessian[j, i]
-        # The largest row sum of H² bounds that eigenvalue's square, more tightly than H's would.
-        largest = 0.0
-        for i in range(size):
-            total = 0.0
-            for j in range(size):
-                total += abs(inner(hessian[i, :size], hessian[j]))
-            largest = max(largest, total)
-        bound = math.sqrt(largest)
-    space.curvatures[b] = max(bound, 1e-150)
+    # The lanes of one column are alike and apart, unless the rows' weights differ by lane.
+    alike = last - first == q.lanes and (q.form == GRAM or len(q.weights) <= 1)
+    size = 1 if alike else last - first
+    hessian, trace, largest = blocks.hessians[first : first + size], 0.0, 0.0
+    for i in range(size):
+        later = spare.positions[first + i : first + size]
+        hessian_row(q, first + i, later, hessian[i, i:], spare.zeros)
+        trace += hessian[i, i]
+        for j in range(i):
+            hessian[i, j] = hessian[j, i]
+    # The largest row sum of H² bounds that eigenvalue's square, more tightly than H's would.
+    for i in range(size if size > 1 else 0):
+        total = 0.0
+        for j in range(size):
+            total += abs(inner(hessian[i, :size], hessian[j]))
+        largest = max(largest, total)
+    bound = max(math.sqrt(largest) if size > 1 else trace, 1e-150)
+    for j in range(first, last):
+        blocks.notes[BOUND, j], blocks.notes[IS_ROUND, j] = bound, size * bound <= 1.000001 * trace

@@ -27,7 +27,11 @@ def is_none(data: Mapping[str, Any], name: str) -> bool:
 
 
 def read_numbers(data: Mapping[str, Any], name: str) -> Array:
-    """The entry as a float64 scalar, vector or matrix, a sparse array or a linear operator."""
+    """The entry as a float64 scalar, vector or matrix, a sparse array or a linear operator.
+
+    A float32 matrix stays so, because a product with it needs no copy. For any other use, take it
+    `in_float64`.
+    """
     value = data.get(name)
     if isinstance(value, float):
         return np.float64(value)
@@ -37,7 +41,7 @@ def read_numbers(data: Mapping[str, Any], name: str) -> Array:
         raise ValueError(f"`{name}` has {len(value.shape)} axes. Reshape it to two at most.")
     if 0 in value.shape:
         raise ValueError(f"`{name}` is empty: its shape is {value.shape}. Check how it was made.")
-    if type(value) is np.ndarray and value.ndim == 2 and min(value.strides) != 8:
+    if type(value) is np.ndarray and value.ndim == 2 and min(value.strides) != value.itemsize:
         return np.ascontiguousarray(value)  # BLAS can't read it as it lies
     return value if value.shape else value[()]
 
@@ -59,7 +63,8 @@ def as_float64(value: Any, name: str) -> Array:
                 raise not_real(name, f"{entry!r:.40}")
     else:
         require_real(array.dtype, name)
-    array = array.astype(float, copy=False)
+    is_matrix = array.ndim == 2 and min(array.shape) > 1 and array.flags.forc
+    array = array if is_matrix and array.dtype == np.float32 else array.astype(float, copy=False)
     return np.where(value.mask, np.nan, array) if hasattr(value, "hardmask") else array
 
 

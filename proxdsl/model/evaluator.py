@@ -27,6 +27,7 @@ from proxdsl.expression import (
     total,
     transposed,
 )
+from proxdsl.expression.products import Stored
 from proxdsl.model import arguments
 from proxdsl.model.data import is_none, layout, read, read_numbers
 from proxdsl.model.indexing import indexed
@@ -128,7 +129,9 @@ class Evaluator:
             cause = f"`{node.name}` is a variable, but a constant is needed here"
             raise ModelError(cause, mend="Write a number, or pass data for it.")
         value = derive(read_numbers, self.data, node.name)
-        return Expression(assume(layout, value)[1], {}, value)
+        kind, shape = assume(layout, value)
+        is_matrix = kind == "dense" and len(shape) == 2
+        return Stored(value) if is_matrix else Expression(shape, {}, value)
 
     def literal(self, node: Literal) -> Expression:
         raise ModelError(

@@ -4,50 +4,74 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_opaque, is_sparse, sign_of
+from proxdsl.arrays import Array, in_float64, is_opaque, is_sparse, sign_of
 from proxdsl.operators.base import Operator
 
 
 class Matrix(Operator):
-    """x -> matrix @ x, where x is a vector or holds a matrix with `copies` columns."""
+    """x -> stored @ x, where x is a vector or holds a matrix with `copies` columns.
 
-    def __init__(self, matrix: Array, copies: int = 1) -> None:
-        self.matrix, self.copies = matrix, copies
-        self.height, self.width = matrix.shape[0] * copies, matrix.shape[1] * copies
-        self.explicit = copies == 1 and not is_opaque(matrix)
+    A float32 matrix is read a band at a time, until so many products make a float64 copy pay.
+    """
+
+    def __init__(self, stored: Array, copies: int = 1) -> None:
+        self.stored, self.copies = stored, copies
+        self.height, self.width = stored.shape[0] * copies, stored.shape[1] * copies
+        self.explicit = copies == 1 and not is_opaque(stored)
+        self.is_single = type(stored) is np.ndarray and stored.itemsize == 4
+        self.double, self.products = None if self.is_single else stored, 0
+
+    @property
+    def matrix(self) -> Array:
+        if self.double is None:
+            self.double = in_float64(self.stored)
+        return self.double
 
     def apply(self, x: Array) -> Array:
-        return self.product(self.matrix, x)
+        return self.product(x, transposed=False)
 
     def adjoint(self, u: Array) -> Array:
-        return self.product(self.matrix.T, u)
+        return self.product(u, transposed=True)
 
-    def product(self, matrix: Array, x: Array) -> Array:
+    def product(self, x: Array, transposed: bool) -> Array:
         if self.copies > 1:
             x = x.reshape(-1, self.copies)
-        return np.asarray(matrix @ x, dtype=float).ravel()
+        if self.double is None and self.products < 4:
+            self.products += 1
+            return product_by_bands(self.stored.T if transposed else self.stored, x).ravel()
+        return np.asarray((self.matrix.T if transposed else self.matrix) @ x, dtype=float).ravel()
 
     def squared_adjoint(self, weights: Array) -> Array:
-        if is_opaque(self.matrix):
+        if is_opaque(self.stored):
             return super().squared_adjoint(weights)
-        if is_sparse(self.matrix):
-            return self.product(self.matrix.multiply(self.matrix).T, weights)
-        # A band of rows at a time, so that the squares never take much memory.
-        rows, width = self.matrix.shape
-        band, weights = max(1, 2**17 // width), weights.reshape(rows, -1)
-        norms = np.zeros((width, self.copies))
-        for start in range(0, rows, band):
-            norms += np.square(self.matrix[start : start + band]).T @ weights[start : start + band]
-        return norms.ravel()
+        weights = weights.reshape(-1, self.copies)
+        if is_sparse(self.stored):
+            return (self.stored.multiply(self.stored).T @ weights).ravel()
+        return product_by_bands(self.stored.T, weights, squared=True).ravel()
 
     def columns(self, index: Array) -> Array:
         if not self.explicit:
             return super().columns(index)
         if len(index) == self.width and (index[1:] > index[:-1]).all():
             return self.matrix
-        if is_sparse(self.matrix) or not self.matrix.flags.c_contiguous:
-            return self.matrix[:, index]
-        return self.matrix.take(index, axis=1)
+        if is_sparse(self.stored) or not self.stored.flags.c_contiguous:
+            return in_float64(self.stored[:, index])
+        return in_float64(self.stored.take(index, axis=1))
 
     def sign(self) -> int:
-        return sign_of(self.matrix)
+        return sign_of(self.stored)
+
+
+def product_by_bands(matrix: Array, x: Array, squared: bool = False) -> Array:
+    """matrix @ x in float64, or with its entries squared, in little memory."""
+    by_rows = matrix.strides[0] > matrix.strides[1]
+    lines = matrix if by_rows else matrix.T
+    total, step = np.zeros((len(matrix), *x.shape[1:])), max(1, 2**16 // lines.shape[1])
+    for first in range(0, len(lines), step):
+        some = slice(first, first + step)
+        band = np.square(lines[some], dtype=float) if squared else in_float64(lines[some])
+        if by_rows:
+            total[some] = band @ x
+        else:
+            total += band.T @ x[some]
+    return total

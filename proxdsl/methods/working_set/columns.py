@@ -1,150 +1,201 @@
-"""The working set's columns of A."""
+"""The working set's columns: copied, sparse, or all of the user's matrix in place.
+
+The intercept's column comes first. Every other dense column is held less a multiple of it, its
+`shift`: that takes most of the coupling out, and a column far from zero keeps its digits.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import Array, dense, is_sparse
-from proxdsl.compiler import Kernel
-from proxdsl.kernels.gather import gather, gather_sparse
-from proxdsl.operators import Joined, Matrix, Operator
+from proxdsl.arrays import Array, pick
+from proxdsl.methods.working_set import compiled
+from proxdsl.methods.working_set.design import Design
+from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows, compacted
+from proxdsl.methods.working_set.source import Lines, Source
 
-GATHER, GATHER_SPARSE = Kernel(gather, allowance=0), Kernel(gather_sparse, allowance=0)
-LARGE = 30_000  # entries; NumPy and SciPy copy fewer just as fast
-FEW_COLUMNS = 350  # the Gram matrix of so many costs what a few rounds do
-NO_MATRIX = np.empty((0, 0))
+CHUNK = 2**19  # entries that are converted and multiplied at a time
 
 
-class Columns:
-    """Columns in the order in which they came, as the `rows` of a dense or sparse matrix.
-
-    Dense rows are the start of `room`, which has space for more, and a spare entry in each.
-    The intercept's column `ones` is kept apart, and a row close to a multiple of it is stored
-    less that multiple, its `shift`: centring it by a rank-one correction would cancel.
-    """
-
-    def __init__(self, operator: Operator, ones: Array | None) -> None:
-        self.operator, self.ones, self.height = operator, ones, operator.height
-        self.source = source = leading_matrix(operator)
-        self.sparse = is_sparse(source)
-        self.row_major = isinstance(source, np.ndarray) and not source.flags.f_contiguous
-        self.tall = not self.sparse and self.height >= 4 * operator.width
-        self.narrow = self.tall and operator.width <= FEW_COLUMNS
-        self.clear()
-
-    def clear(self) -> None:
-        self.size, self.room = 0, NO_MATRIX
-        self.rows: Array = None
+class Columns(ABC):
+    def __init__(self, design: Design) -> None:
+        self.design, self.height, self.lanes = design, design.height, design.lanes
+        self.size = int(design.ones is not None)
         self.shift: Array = None
 
-    def add(self, index: Array) -> None:
-        start, self.size, source = self.size, self.size + len(index), self.source
-        within = source is not None and index.max() < source.shape[1]
-        if (
-            within
-            and self.row_major
-            and len(index) < source.shape[1]
-            and self.height * len(index) > LARGE
-        ):
-            self.make_room(start)
-            GATHER.for_work(1)(source, index, self.room, start)
-        else:
-            batch = columns_of(source, index) if within else self.operator.columns(index)
-            if not start:
-                self.sparse = is_sparse(batch) and 3 * batch.nnz < self.height * len(index)
-            if self.sparse:
-                self.rows = stacked(self.rows, batch)
-                return
-            if batch is source and self.tall and not start:
-                self.rows = batch.T  # all of it, in place
-            else:
-                self.make_room(start)
-                self.rows[start:] = dense(batch).T
-        if self.ones is not None and nearly_constant(self.rows[start:], self.ones):
-            self.remove_shift(start)
-        elif self.shift is not None:
-            self.shift = np.concatenate([self.shift, np.zeros(len(index))])
+    @abstractmethod
+    def scores(self, w: Array) -> Array:
+        """The columns, weighed by w."""
 
-    def make_room(self, kept: int) -> None:
-        if self.size > len(self.room):
-            most = min(self.size * 2 + max(200, min(2 * self.size, 800)), self.operator.width)
-            self.room = aligned_rows(most, self.height + 1, np.float64)
-            if kept:
-                self.room[:kept, : self.height] = self.rows[:kept]
-        self.rows = self.room[: self.size, : self.height]
+    @abstractmethod
+    def slopes(self, u: Array) -> Array:
+        """The transpose of `scores`."""
 
-    def remove_shift(self, start: int) -> None:
-        self.make_room(self.size)
-        batch, ones = self.rows[start:], self.ones
-        assert ones is not None
-        shift = batch @ ones / (ones @ ones)
-        batch -= shift[:, None] * ones
-        batch[np.abs(batch).max(axis=1) <= 1e-14 * np.abs(shift) * np.abs(ones).max()] = 0.0
-        self.shift = np.concatenate([np.zeros(start) if self.shift is None else self.shift, shift])
+    @abstractmethod
+    def some(self, places: Array) -> Array:
+        """A few of the columns, as dense rows."""
+
+    def add(self, features: Array) -> None:
+        raise NotImplementedError
 
     def keep(self, places: Array) -> None:
         """Keep only the columns at these places, in this order."""
-        self.rows = compacted(self.rows, places) if len(self.room) else self.rows[places]
-        self.size, self.shift = len(places), None if self.shift is None else self.shift[places]
+        raise NotImplementedError
+
+    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
+        """All columns as dense rows, a stretch of them at a time."""
+        raise NotImplementedError
+
+    def stretches(self) -> list[slice]:
+        step = max(CHUNK // self.size, 1024)
+        return [slice(top, min(top + step, self.height)) for top in range(0, self.height, step)]
+
+    def by_lane(self, flat: Array) -> Array:
+        return flat.reshape(-1, self.lanes).T
 
 
-def leading_matrix(operator: Operator) -> Any:
-    """The matrix that holds the operator's first columns as they are, if there is one."""
-    if isinstance(operator, Joined) and 0 in operator.starts:
-        operator = operator.blocks[operator.starts.index(0)]
-    return operator.matrix if isinstance(operator, Matrix) else None
+class Copied(Columns):
+    """The `rows` are the start of `room`, which has space for more."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.room, self.coarse, self.in_coarse = NO_MATRIX, NO_COARSE, 0
+        self.rows = design.ones[None] if self.size else np.empty((0, self.height))
+        if self.size:
+            self.room, self.shift = self.rows, np.zeros(1)
+
+    def add(self, features: Array) -> None:
+        start, self.size = self.size, self.size + len(features)
+        if self.size > len(self.room):
+            most = min(self.size * 2 + max(200, min(2 * self.size, 800)), self.design.width)
+            self.room = aligned_rows(most, self.height, np.float64)
+            self.room[:start, : self.height] = self.rows
+        self.rows, new = self.room[: self.size, : self.height], self.room[start : self.size]
+        self.design.copy_columns(features, new)
+        if self.shift is not None:
+            self.shift = np.concatenate([self.shift, np.empty(len(features))])
+            compiled.CENTRE(new, self.design.ones, self.shift[start:])
+
+    def keep(self, places: Array) -> None:
+        if self.in_coarse == self.size:
+            compacted(self.coarse, places)
+        self.in_coarse = len(places) * (self.in_coarse == self.size)
+        self.rows, self.size = compacted(self.rows, places), len(places)
+        self.shift = None if self.shift is None else self.shift[places]
+
+    def scores(self, w: Array) -> Array:
+        return w @ self.rows if self.lanes == 1 else (self.by_lane(w) @ self.rows).T.ravel()
+
+    def slopes(self, u: Array) -> Array:
+        return self.rows @ u if self.lanes == 1 else (self.rows @ u.reshape(-1, self.lanes)).ravel()
+
+    def some(self, places: Array) -> Array:
+        return self.rows[places]
+
+    def rounded(self) -> Array:
+        """The room in float32."""
+        if self.size > len(self.coarse):
+            self.coarse, self.in_coarse = aligned_rows(len(self.room), self.height, np.float32), 0
+        self.coarse[self.in_coarse : self.size, : self.height] = self.rows[self.in_coarse :]
+        self.in_coarse = self.size
+        return self.coarse
+
+    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
+        room = self.room if dtype is np.float64 else self.rounded()
+        return ((stretch, room[: self.size, stretch]) for stretch in self.stretches())
 
 
-def columns_of(matrix: Any, index: Array) -> Any:
-    if not (is_sparse(matrix) and matrix.format == "csr" and matrix.nnz > LARGE):
-        return Matrix(matrix).columns(index)
-    from scipy import sparse
+class Sparse(Columns):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        rows = np.arange(self.height * self.size, dtype=np.uint32)
+        values = design.ones.astype(float) if self.size else np.empty(0)
+        self.hold(values, rows, np.arange(self.size + 1) * self.height)
 
-    stored = matrix.data, matrix.indices, matrix.indptr
-    parts = GATHER_SPARSE.for_work(1)(*stored, index, matrix.shape[1])
-    return sparse.csc_array(parts, shape=(matrix.shape[0], len(index)))
+    def hold(self, values: Array, rows: Array, starts: Array) -> None:
+        self.size = len(starts) - 1
+        self.lines = Lines((values, rows, starts), self.size, self.height)
 
+    def add(self, features: Array) -> None:
+        values, rows, starts = self.design.sparse_columns(features)
+        old_values, old_rows, old_starts = self.lines.arrays
+        self.hold(
+            np.concatenate([old_values, values]),
+            np.concatenate([old_rows, rows]),
+            np.concatenate([old_starts, old_starts[-1] + starts[1:]]),
+        )
 
-def aligned_rows(count: int, length: int, dtype: type) -> Array:
-    """An empty matrix with rows of at least this length. Large ones start on cache lines."""
-    length += -length % 16
-    memory: Array = np.empty(count * length + 16, dtype)
-    skip = -memory.ctypes.data % 64 // memory.itemsize if len(memory) > 30_000 else 0
-    return memory[skip : skip + count * length].reshape(count, length)
+    def keep(self, places: Array) -> None:
+        self.hold(*compiled.TAKE_COMPRESSED(*self.lines.arrays, places))
 
+    def scores(self, w: Array) -> Array:
+        out = np.empty((self.lanes, self.height))
+        self.lines.sums(self.by_lane(w), out)
+        return out.T.ravel()
 
-def compacted(matrix: Array, places: Array) -> Array:
-    """matrix[places], in the matrix's own memory."""
-    moved = (places != np.arange(len(places))).nonzero()[0]
-    band = 1 + 2**16 // matrix.shape[1]
-    for first in range(0, len(moved), band):  # each row moves up, to a place already read
-        targets = moved[first : first + band]
-        matrix[targets] = matrix[places[targets]]
-    return matrix[: len(places)]
+    def slopes(self, u: Array) -> Array:
+        out = np.empty((self.lanes, self.size))
+        self.lines.dots(self.by_lane(u), out)
+        return out.T.ravel()
 
-
-def stacked(rows: Any, batch: Any) -> Any:
-    """Sparse rows, with the batch's columns as further rows."""
-    from scipy import sparse
-
-    new = batch.T if is_sparse(batch) and batch.format == "csc" else sparse.csr_array(batch.T)
-    if rows is None:
-        return new
-    kind = np.int32 if rows.nnz + new.nnz < 2**31 else np.int64
-    starts = np.concatenate([rows.indptr[:-1], new.indptr.astype(kind) + rows.nnz])
-    parts = np.concatenate([rows.data, new.data]), np.concatenate([rows.indices, new.indices])
-    return sparse.csr_array((*parts, starts), shape=(len(starts) - 1, new.shape[1]))
+    def some(self, places: Array) -> Array:
+        values, rows, starts = compiled.TAKE_COMPRESSED(*self.lines.arrays, places)
+        flat = np.arange(len(places)).repeat(np.diff(starts)) * self.height + rows
+        return np.bincount(flat, values, len(places) * self.height).reshape(-1, self.height)
 
 
-def nearly_constant(rows: Array, ones: Array) -> bool:
-    """Whether some row is nearly a multiple of `ones`. A sample of entries clears most."""
-    for stride in (1 + len(ones) // 12, 1):
-        part, unit = rows[:, ::stride], ones[::stride]
-        along, squares = part @ unit, np.einsum("ij,ij->i", part, part)
-        suspect = along * along >= (1 - 1e-6) * (unit @ unit) * squares
-        if not suspect.any():
-            return False
-        rows = rows[suspect]
-    return bool(rows.any())
+class InPlace(Columns):
+    """All of a tall matrix. The kernel sees only its Gram matrix, so it needs no copy."""
+
+    def __init__(self, design: Design, source: Source) -> None:
+        super().__init__(design)
+        self.source, self.first, self.size = source, self.size, design.width
+        self.keeps_digits = True
+        if self.first:  # any shift will do, so a sample of rows gives it
+            stride = 1 + self.height // 200
+            sample, ones = source.matrix[::stride], design.ones[::stride]
+            if source.row_scale is not None:
+                sample = sample * source.row_scale[::stride, None]
+            shift, squares = ones @ sample / (ones @ ones), np.einsum("ij,ij->j", sample, sample)
+            self.keeps_digits = bool((shift * shift * (ones @ ones) <= 0.9999 * squares).all())
+            shift = shift if source.column_scale is None else shift * source.column_scale
+            self.shift = np.concatenate([[0.0], shift])
+
+    def scores(self, w: Array) -> Array:
+        weights = self.by_lane(w)
+        scores = self.source.forward(weights[:, self.first :])
+        if self.shift is not None:
+            scores += (weights[:, 0] - weights @ self.shift)[:, None] * self.design.ones
+        return scores.T.ravel()
+
+    def slopes(self, u: Array) -> Array:
+        out, vectors = np.empty((self.lanes, self.size)), self.by_lane(u)
+        self.source.backward(vectors, out[:, self.first :])
+        if self.shift is not None:
+            out[:, 0] = vectors @ self.design.ones
+            out -= out[:, :1] * self.shift
+        return out.T.ravel()
+
+    def some(self, places: Array) -> Array:
+        rows, features = np.empty((len(places), self.height)), places - self.first
+        skip = int(features[0] < 0)
+        self.source.copy_columns(features[skip:], rows[skip:])
+        if self.shift is not None:
+            rows[skip:] -= self.shift[places[skip:], None] * self.design.ones
+            rows[:skip] = self.design.ones
+        return rows
+
+    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
+        source, first, stretches = self.source, self.first, self.stretches()
+        if not first and source.is_bare and source.matrix.dtype == dtype:
+            yield from ((stretch, source.matrix[stretch].T) for stretch in stretches)
+            return
+        ones, shifts = (self.design.ones, self.shift[1:]) if first else (0.0, 0.0)
+        room: Array = np.empty(self.size * stretches[0].stop, dtype)
+        for stretch in stretches:
+            chunk = source.recast(stretch, pick(ones, stretch), shifts, room, first)
+            chunk[:first] = pick(ones, stretch)
+            yield stretch, chunk

@@ -11,26 +11,30 @@ from proxdsl.methods.working_set.structure import UNPENALISED
 NEAR = 0.9  # a block this urgent is likely to be wanted soon
 PYTHON_PER_ROUND = 3e5  # in multiplications
 SMALL_MATRIX = 40_000  # entries: choosing among its columns costs more than sweeping them
+FEW_COLUMNS = 350  # the Gram matrix of so many costs what a few rounds do
 
 
 class Growth:
     def __init__(self, problem: Restricted) -> None:
-        self.problem, columns = problem, problem.columns
-        self.width, self.height = len(problem.x), columns.height
-        stored = getattr(columns.source, "nnz", None)
-        self.per_column = self.height if stored is None else 4 * stored / self.width + 1
+        self.problem, design = problem, problem.design
+        self.width, self.height, self.per_column = design.width, design.height, design.per_column
+        self.sparse, self.lanes = design.sparse, design.lanes
+        self.by_rows = bool(design.source and design.source.by_rows)
+        self.tall = not self.sparse and self.height >= 4 * self.width
+        self.narrow = self.tall and self.width <= FEW_COLUMNS
+        self.is_small = self.width * self.height < SMALL_MATRIX and not self.tall
         self.round_work = self.width * self.per_column + 40 * self.height + PYTHON_PER_ROUND
         self.per_block = self.width / problem.penalty.blocks.count
 
     def batch_size(self, active: int) -> int:
         """As many blocks as cost about half of what another round would."""
-        columns, used = self.problem.columns, active * self.per_block
-        if columns.narrow:
+        used = active * self.per_block
+        if self.narrow:
             wanted = max(0.15 * self.width, 3e4 / self.height)
         else:
             round_cost = self.round_work / self.per_column + 30 * used  # in columns read
-            wanted = round_cost / (32 if columns.row_major else 16)
-            wanted = max(wanted, 350) if columns.sparse else min(wanted, self.height + 100)
+            wanted = round_cost / (32 if self.by_rows and not self.sparse else 16)
+            wanted = max(wanted, 350) if self.sparse else min(wanted, self.height + 100)
         return int(max(2, max(wanted, 0.6 * used) / self.per_block))
 
     def has_room(self) -> bool:
@@ -39,37 +43,60 @@ class Growth:
 
     def wants_all(self, violators: int, count: int) -> bool:
         """Whether one Gram matrix of all columns is likely to be cheaper than further rounds."""
-        columns = self.problem.columns
-        if columns.narrow:
+        if self.narrow:
             return 2 * (violators + count) * self.per_block > self.width
-        if columns.tall:
+        if self.tall:
             coming = min(violators, self.batch_size(count)) * self.per_block
-            return columns.size + coming > 0.35 * self.width
-        return self.width * self.height < SMALL_MATRIX
+            return len(self.problem.features) + coming > 0.35 * self.width
+        return self.is_small
 
-    def grow(self, urgency: Array, inside: Array, may_drop: bool) -> bool:
-        """Take in the most urgent blocks. Tells whether that probably completes the support.
+    def grow(
+        self, urgency: Array, inside: Array, worst: float, may_drop: bool
+    ) -> tuple[bool, float]:
+        """Take in the most urgent blocks. Tells whether that probably completes the support, and
+        the level at which to solve.
 
         `inside` is the urgency of the blocks in the set, whose entries in `urgency` are 0.
         """
-        problem = self.problem
-        chosen = (urgency > (0.7 if problem.columns.sparse else NEAR)).nonzero()[0]
+        problem, level = self.problem, 1.0
+        # The gradient tells little until the unpenalised blocks have been fitted.
+        least = UNPENALISED if worst > UNPENALISED else 0.7 if self.sparse else NEAR
+        chosen = (urgency > least).nonzero()[0]
         active, claims = problem.active(), urgency[chosen]
-        count, violators = int(active.sum()), int((claims > 1).sum())
-        problem.level = 1.0
-        if self.wants_all(violators, count):
+        count, violators = int(np.count_nonzero(active)), int(np.count_nonzero(claims > 1))
+        if (least < 1 or 3 * violators > len(urgency)) and self.wants_all(violators, count):
             problem.take_all()
-            return True
+            return True, level
         wanted = self.batch_size(count)
         if len(chosen) > wanted:
             top = claims.argpartition(-wanted)[-wanted:]
             chosen, least = np.sort(chosen[top]), claims[top[0]]
             # A solve far below the claims of the blocks left out would be wasted.
             if least < UNPENALISED and problem.objective.loss.quadratic:
-                problem.level = max(1.0, 0.35 * least)
-        if may_drop and len(problem.index) > max(100, self.per_column / 10):
-            kept = (inside > problem.level * NEAR) | active
-            if len(kept) > 1.3 * np.count_nonzero(kept) > 0:
-                problem.keep(kept)
+                level = max(1.0, 0.35 * least)
+        if may_drop:
+            self.drop((inside > level * NEAR) | active)
         problem.add(chosen)
-        return violators <= min(wanted, 0.1 * count) and problem.level == 1
+        return violators <= min(wanted, 0.1 * count) and level == 1, level
+
+    def drop(self, kept: Array) -> None:
+        large = len(self.problem.features) > max(100, self.per_column / 10)
+        if large and len(kept) > 1.3 * np.count_nonzero(kept) > 0:
+            self.problem.keep(kept)
+
+    def foresee(self, urgency: Array, inside: Array) -> None:
+        """Take in the blocks that may be wanted at the weaker penalty of these urgencies."""
+        problem = self.problem
+        chosen = (urgency > 0.96).nonzero()[0]
+        if not len(chosen):
+            return
+        active = problem.active()
+        count = int(np.count_nonzero(active))
+        if self.is_small or (self.tall and len(problem.blocks) + len(chosen) > 0.35 * len(urgency)):
+            problem.take_all()
+            return
+        wanted = self.batch_size(count)
+        if len(chosen) > wanted:
+            chosen = np.sort(chosen[urgency[chosen].argpartition(-wanted)[-wanted:]])
+        self.drop((inside > 0.85) | active)
+        problem.add(chosen)

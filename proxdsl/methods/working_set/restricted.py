@@ -2,162 +2,263 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from proxdsl.arrays import Array, dense, filled, is_array
+from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Objective
-from proxdsl.compiler import Kernel
 from proxdsl.kernels.minimise import Goal, minimise
-from proxdsl.kernels.quadratic import ANCHOR, COARSE, Small
-from proxdsl.methods.working_set.columns import Columns
+from proxdsl.kernels.penalty import CENTRE, IGNORED, LENGTH, LOWER, RIDGE, UPPER, Penalty
+from proxdsl.kernels.quadratic import COUPLED
+from proxdsl.methods.working_set import compiled
+from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
+from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.hessian import Hessian
 from proxdsl.methods.working_set.structure import BlockPenalty
 
-# One small solve is over before numba would have loaded; any more work gets compiled code.
-KERNEL = Kernel(minimise, allowance=50_000)
 WORK_PER_SOLVE = 25_000
 MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 1e9, 5e6  # in one call: about a fifth of a second
-ROUNDED = 2e-7  # the share of a violation that a step on float32 columns may leave
+ROUNDED = 5e-7  # the share of a violation that a step on a float32 Hessian may leave
 NOTHING = np.empty(0, int)
 
 
 class Restricted:
-    """A point x that is zero outside the chosen `blocks` and the intercept, and its scores.
+    """A point that is zero outside the set's `blocks`, with its scores.
 
-    The intercept is eliminated from the model: it follows the other entries exactly.
+    `w` holds the set's `entries` of x, but for the intercept, which comes first and makes up for
+    the columns' shifts. `earlier` is another point in the same order.
     """
 
-    def __init__(self, objective: Objective, penalty: BlockPenalty, start: Array | None) -> None:
-        self.objective, self.penalty, operator = objective, penalty, objective.operator
-        self.kernel = KERNEL.for_work(WORK_PER_SOLVE + operator.height * operator.width)
-        self.intercept: Array = penalty.intercept
-        self.ones = None
-        if self.intercept is not None:
-            self.ones = dense(operator.columns(np.array([self.intercept]))).ravel()
-        self.columns = Columns(operator, self.ones)
-        self.hessian = Hessian(self.columns)
-        self.blocks = self.index = NOTHING
-        self.credit = 0.0  # the kernel's work towards its next Newton step
+    def __init__(self, objective: Objective, penalty: BlockPenalty) -> None:
+        self.objective, self.penalty, self.design = objective, penalty, penalty.design
+        design = self.design
+        self.kernel = compiled.MINIMISE.for_work(WORK_PER_SOLVE + design.height * design.width)
+        self.first = int(design.intercept is not None)  # the first column that may be penalised
+        self.columns: Columns = (Sparse if design.sparse else Copied)(design)
+        self.blocks = NOTHING
+        self.features = np.array([design.intercept]) if self.first else NOTHING
+        self.w = self.earlier = np.zeros(self.first * design.lanes)
+        self.scores = filled(objective.offset, design.height * design.lanes)
+        self.hessian: Hessian | None = None
         self.work = 0.0  # the kernel's, since the method last reported a state
-        self.own_step = 0.0  # the intercept's, at the last `dual_point`
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
-        self.x = np.zeros(operator.width) if start is None else start
-        if start is not None:
-            self.add_entries(start.nonzero()[0])
-        self.scores = self.scores_at(self.x)
+        self.known_gradient: Array = None
+        self.renew()
+
+    def renew(self) -> None:
+        """The set has changed."""
+        self.entries = self.design.entries(self.features)
+        self.known_slopes: Array = None
+        self.known_penalty: Penalty | None = None
+        self.owners: Array = None
+        if self.hessian:
+            self.hessian.forget()
 
     def add(self, blocks: Array) -> None:
         if len(blocks):
-            index = self.penalty.blocks.entries(blocks)
-            self.columns.add(index)
-            self.blocks = np.concatenate([self.blocks, blocks])
-            self.index = np.concatenate([self.index, index])
+            features = self.penalty.blocks.features(blocks)
+            self.columns.add(features)
+            self.note_added(blocks, features)
 
-    def add_entries(self, index: Array) -> None:
-        self.add(
-            self.penalty.blocks.owners(
-                index if self.ones is None else index[index != self.intercept]
-            )
-        )
+    def note_added(self, blocks: Array, features: Array) -> None:
+        self.blocks = np.concatenate([self.blocks, blocks])
+        self.features = np.concatenate([self.features, features])
+        zeros, same = np.zeros(len(features) * self.design.lanes), self.earlier is self.w
+        self.w = np.concatenate([self.w, zeros])
+        self.earlier = self.w if same else np.concatenate([self.earlier, zeros])
+        self.renew()
+
+    def outside(self, blocks: Array) -> Array:
+        """Those of these blocks that are not in the set."""
+        unseen = np.ones(self.penalty.blocks.count, bool)
+        unseen[self.blocks] = False
+        if self.first:
+            unseen[self.penalty.blocks.owner(self.design.intercept)] = False
+        return blocks[unseen[blocks]]
 
     def take_all(self) -> None:
-        """Start again with every column, in A's own order so that they need no copy."""
-        self.columns.clear()
-        self.hessian.forget()
-        self.blocks = self.index = NOTHING
-        self.add_entries(np.arange(len(self.x)))
+        """Take in every column: in place, if the matrix is tall and its blocks are in order."""
+        design, partition = self.design, self.penalty.blocks
+        source, blocks = design.source, self.outside(partition.every())
+        tall = design.height >= 4 * design.width and self.hessian_fits()
+        if not (
+            source and tall and design.is_plain and source.is_contiguous and partition.in_order
+        ):
+            self.add(blocks)
+            return
+        columns = InPlace(design, source)
+        if not columns.keeps_digits:
+            self.add(blocks)
+            return
+        x, self.blocks = self.point() if len(self.blocks) or self.w.any() else None, NOTHING
+        self.columns, self.features = columns, self.features[: self.first]
+        self.w = self.earlier = np.zeros(self.first * design.lanes)
+        blocks = self.outside(partition.every())
+        self.note_added(blocks, partition.features(blocks))
+        if x is not None:
+            self.w = self.earlier = self.on_set(x)
+        if self.hessian:
+            self.hessian = Hessian(columns, self.hessian.curvature)
+
+    def hessian_fits(self) -> bool:
+        lanes = 1 if self.objective.loss.quadratic else self.design.lanes
+        return self.design.width * lanes <= (3000 if lanes == 1 else 500)
+
+    def has_all(self) -> bool:
+        return len(self.features) == self.design.width
 
     def keep(self, kept: Array) -> None:
         """Drop all blocks but those of this mask. The others must be zero."""
-        blocks, entries = self.penalty.blocks.survivors(self.blocks, kept)
-        self.hessian.keep(entries)
-        self.columns.keep(entries)
-        self.blocks, self.index = self.blocks[blocks], self.index[entries]
+        blocks, places = self.penalty.blocks.survivors(self.blocks, kept)
+        places = np.concatenate([[0], places + 1]) if self.first else places
+        entries = self.design.entries(places)
+        if self.hessian:
+            self.hessian.keep(places, entries)
+        self.columns.keep(places)
+        self.blocks, self.features = self.blocks[blocks], self.features[places]
+        self.w, self.earlier = self.w[entries], self.earlier[entries]
+        self.renew()
 
     def active(self) -> Array:
         """Which of the blocks are not zero."""
-        return self.penalty.blocks.any_in(self.blocks, self.x[self.index] != 0)
+        lanes = self.design.lanes
+        used = self.w[self.first * lanes :] != 0
+        used = used if lanes == 1 else used.reshape(-1, lanes).any(axis=1)
+        return self.penalty.blocks.any_in(self.blocks, used)
 
-    def scores_at(self, x: Array) -> Array:
-        w, scores, shift = x[self.index], self.objective.offset, self.columns.shift
-        if self.ones is not None:
-            scores = scores + (x[self.intercept] + (0 if shift is None else shift @ w)) * self.ones
-        return scores + self.columns.rows.T @ w if len(w) else filled(scores, self.columns.height)
+    def point(self) -> Array:
+        x, lanes, shift = np.zeros(self.penalty.size), self.design.lanes, self.columns.shift
+        x[self.entries] = self.w
+        if shift is not None:
+            x[self.entries[:lanes]] -= shift @ self.w.reshape(-1, lanes)
+        return x
 
-    def centred(self, u: Array, weights: Array) -> tuple[Array, float]:
-        """The loss's gradient u after the intercept's own Newton step, and that step."""
-        if self.ones is None:
-            return u, 0.0
-        weighted, linear = weights * self.ones, self.objective.linear
-        slope = self.ones @ u + (0.0 if linear is None else linear[self.intercept])
-        step = -slope / curvature if (curvature := weighted @ self.ones) > 0 else 0.0
-        return u + step * weighted, step
+    def on_set(self, x: Array) -> Array:
+        """The inverse of `point`."""
+        w, lanes, shift = x[self.entries], self.design.lanes, self.columns.shift
+        if shift is not None:
+            w[:lanes] += shift @ w.reshape(-1, lanes)
+        return w
 
-    def dual_point(self) -> Array:
-        loss = self.objective.loss
-        u = loss.gradient(self.scores)
-        if self.ones is not None:
-            u, self.own_step = self.centred(u, loss.curvature(self.scores))
-        return u
+    def start_at(self, x: Array) -> None:
+        if x.any():
+            used = x.reshape(-1, self.design.lanes).any(axis=1).nonzero()[0]
+            self.add(self.outside(self.penalty.blocks.owners(used)))
+        elif not self.w.any():
+            return
+        self.move(self.on_set(x))
 
-    def model_minimum(
-        self, curvatures: Array, goal: Goal, gradient: Array | None = None
-    ) -> tuple[Array, float, float]:
-        """The least point of the model with these curvatures of the rows, and the violations
-        before and after. `gradient` may give g's at the `dual_point`.
-        """
-        # The kernel gets the objective divided by the rows' curvature, if they share one.
-        weights, unit = (curvatures, 1.0) if is_array(curvatures) else (1.0, curvatures or 1e-150)
-        x, index, shift = self.x.copy(), self.index, self.columns.shift
-        before = after = 0.0
-        own_step = self.own_step
-        gradient = gradient if shift is None else None  # it is along the columns as A has them
-        if gradient is None:
-            u, own_step = self.centred(self.objective.loss.gradient(self.scores), curvatures)
-        if self.ones is not None:
-            x[self.intercept] += own_step
-            length = math.sqrt((weights * self.ones) @ self.ones or 1.0)
-            before = abs(own_step) * length * math.sqrt(unit / goal.scale)
-        if not len(index):
-            return x, before, after
-        w = x[index]
-        slopes = self.slopes(u) if gradient is None else gradient[index]
-        table = self.penalty.table(index, w, slopes, unit, self.level)
-        edges, lengths = self.penalty.blocks.layout(self.blocks)
-        rest = table, edges, lengths * (self.level / unit)
-        small = Small(*self.hessian.fields(weights) + rest)
-        opening, after = self.run_kernel(small, w, goal._replace(scale=goal.scale / unit))
-        x[index] = w
-        if self.ones is not None:
-            along = self.hessian.means / length + (0.0 if shift is None else shift)
-            x[self.intercept] -= along @ (w - table[ANCHOR])
-        return x, max(before, opening), after
+    def scores_at(self, w: Array) -> Array:
+        return self.columns.scores(w) + self.objective.offset
+
+    def move(self, w: Array, scores: Array = None, gradient: Array = None) -> None:
+        self.w, self.scores = w, self.scores_at(w) if scores is None else scores
+        self.known_gradient, self.known_slopes = gradient, None
+
+    def move_intercept(self, step: Array, gradient: Array) -> None:
+        w = self.w.copy()
+        w[: len(step)] += step
+        self.move(w, self.scores + (self.design.ones[:, None] * step).ravel(), gradient)
+
+    def loss_gradient(self) -> Array:
+        if self.known_gradient is None:
+            self.known_gradient = self.objective.loss.gradient(self.scores)
+        return self.known_gradient
+
+    def slopes(self, u: Array) -> Array:
+        """g's gradient in w, if the loss's is u."""
+        if u is self.known_gradient and self.known_slopes is not None:
+            return self.known_slopes
+        slopes = self.columns.slopes(u)
+        if self.objective.linear is not None:
+            slopes = slopes + self.tilt()
+        if u is self.known_gradient:
+            self.known_slopes = slopes
+        return slopes
+
+    def tilt(self) -> Array:
+        """The linear term's gradient in w."""
+        linear, shift = self.objective.linear, self.columns.shift
+        assert linear is not None
+        tilt = linear[self.entries]
+        return tilt if shift is None else tilt - np.outer(shift, tilt[: self.design.lanes]).ravel()
+
+    def aim(self, objective: Objective, penalty: BlockPenalty, level: float = 1.0) -> None:
+        """Change the penalty to one with the same blocks and rows of the table."""
+        if penalty is self.penalty and level == self.level:
+            return
+        self.objective, self.penalty, self.level = objective, penalty, level
+        if self.known_penalty:
+            self.fill(self.known_penalty.table)
+        if self.hessian and RIDGE in penalty.parameters:
+            self.hessian.unsettle()
+
+    def fill(self, table: Array) -> None:
+        skip = self.first * self.design.lanes
+        self.penalty.fill(table[:, skip:], self.entries[skip:], self.owners, self.level)
+
+    def small_penalty(self) -> Penalty:
+        if self.known_penalty is None:
+            partition, lanes, size = self.penalty.blocks, self.design.lanes, len(self.w)
+            table = IGNORED.repeat(size).reshape(len(IGNORED), size)
+            if self.penalty.weights is None:
+                edges = np.array([0, size])
+            else:
+                edges = (partition.edges(self.blocks) + self.first) * lanes
+                self.owners = self.blocks.repeat(edges[1:] - edges[:-1])
+                edges = np.concatenate([[0], edges]) if self.first else edges
+            self.fill(table)
+            self.known_penalty = Penalty(table, edges)
+        return self.known_penalty
+
+    def within_bounds(self, w: Array) -> Array:
+        if LOWER not in self.penalty.parameters:
+            return w
+        table = self.small_penalty().table
+        return np.minimum(np.maximum(w, table[LOWER]), table[UPPER])
+
+    def set_curvature(self, curvature: Curvature) -> None:
+        if self.hessian:
+            self.hessian.renew(curvature)
+        else:
+            self.hessian = Hessian(self.columns, curvature)
+
+    def rescale(self, factor: float) -> None:
+        assert self.hessian
+        self.hessian.rescale(factor)
+        if RIDGE in self.penalty.parameters:
+            self.hessian.unsettle()
+
+    def model_minimum(self, goal: Goal) -> tuple[Array, float, float]:
+        """The least point of the model, and the violations before and after."""
+        hessian, w, partition = self.hessian, self.w.copy(), self.penalty.blocks
+        assert hessian
+        if not len(w):
+            return w, 0.0, 0.0
+        widest = 1 if self.penalty.weights is None else partition.largest * self.design.lanes
+        quadratic, blocks, face = hessian.prepared(widest)
+        interpreted, allowed = self.kernel is minimise, hessian.work_allowed()
+        most_work = min(allowed, MOST_INTERPRETED_WORK if interpreted else MOST_COMPILED_WORK)
+        slopes = self.slopes(self.loss_gradient())
+        before, after, work = self.kernel(
+            quadratic, self.small_penalty(), blocks, face, w, slopes, goal, most_work
+        )
+        if hessian.curvature.form == COUPLED and self.objective.linear is None:
+            self.level_lanes(w)
+        if hessian.is_rounded():
+            after = max(after, ROUNDED * before)
+        hessian.note_work(work, cut_short=work >= allowed and after > goal.rough)
+        self.work += work
+        if interpreted:
+            self.kernel = compiled.MINIMISE.for_work(work / 200)
+        return w, before, after
+
+    def level_lanes(self, w: Array) -> None:
+        """Of a softmax's equally good values for an unpenalised row, take those that sum to 0."""
+        lanes, table = self.design.lanes, self.small_penalty().table
+        ignored = (table[:CENTRE] == IGNORED[:CENTRE, None]).all(axis=0) & (table[LENGTH] == 0)
+        rows, free = w.reshape(-1, lanes), ignored.reshape(-1, lanes).all(axis=1).nonzero()[0]
+        rows[free] -= rows[free].mean(axis=1, keepdims=True)
 
     def is_overdue(self) -> bool:
         """Whether it is time to report a state, so that limits and callbacks are heeded."""
         return self.work >= MOST_COMPILED_WORK
-
-    def slopes(self, u: Array) -> Array:
-        """The gradient of g along the stored columns."""
-        slopes, linear, shift = self.columns.rows @ u, self.objective.linear, self.columns.shift
-        if linear is None:
-            return slopes
-        return (
-            slopes + linear[self.index] - (0 if shift is None else shift * linear[self.intercept])
-        )
-
-    def run_kernel(self, small: Small, w: Array, goal: Goal) -> tuple[float, float]:
-        interpreted, allowed = self.kernel is minimise, self.hessian.work_allowed(small.form)
-        most_work = min(allowed, MOST_INTERPRETED_WORK if interpreted else MOST_COMPILED_WORK)
-        opening, violation, work, credit = self.kernel(small, w, goal, most_work, self.credit)
-        # A large Newton step costs more than one call may, so calls that are cut short save up.
-        self.credit = credit if allowed > work >= most_work else 0.0
-        self.hessian.note_work(work, cut_short=work >= allowed and violation > goal.rough)
-        self.work += work
-        if interpreted:
-            self.kernel = KERNEL.for_work(work / 200)
-        if small.form == COARSE or self.hessian.is_rounded:
-            violation = max(violation, ROUNDED * opening)
-        return opening, violation

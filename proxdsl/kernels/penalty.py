@@ -1,0 +1,110 @@
+"""The small problem's penalty, as a table with a column for each entry.
+
+An entry has a kink at zero, bounds and a ridge, and the kink may fold as MCP's and SCAD's do.
+Each block of entries has a weight on its length.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from proxdsl.arrays import Array, clip
+from proxdsl.atoms.kink import soft_threshold
+from proxdsl.atoms.sparsity import folded_slope, folded_value
+from proxdsl.compiler import inlined
+
+# The ridge is RIDGE/2 · (w - CENTRE)². FOLD is the part of the kink's slopes that fades.
+LEFT, RIGHT, LOWER, UPPER, RIDGE, CENTRE, LENGTH, FOLD, KNEE, RADIUS = range(10)
+IGNORED = np.array([0.0, 0.0, -np.inf, np.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
+
+
+class Penalty(NamedTuple):
+    table: Array
+    edges: Array  # block b is edges[b] to edges[b + 1]
+
+
+@inlined
+def length_of(w: Array, first: int, last: int) -> float:
+    total = 0.0
+    for j in range(first, last):
+        total += w[j] * w[j]
+    return math.sqrt(total)
+
+
+@inlined
+def separable_prox(table: Array, j: int, v: float, step: float) -> float:
+    """The prox of the kink, unfolded, and the bounds."""
+    shrunk = soft_threshold(np, v, step * table[LEFT, j], step * table[RIGHT, j])
+    return clip(np, shrunk, table[LOWER, j], table[UPPER, j])
+
+
+@inlined
+def smooth_slope(table: Array, j: int, w_j: float) -> float:
+    """The derivative of the ridge, and of what the fold takes off the kink."""
+    slope, lam = table[RIDGE, j] * (w_j - table[CENTRE, j]), table[FOLD, j]
+    if lam == 0:
+        return slope
+    relief = lam - folded_slope(np, abs(w_j), lam, table[KNEE, j], table[RADIUS, j])
+    return slope - math.copysign(relief, w_j)
+
+
+def entry_change(table: Array, j: int, old: float, new: float) -> float:
+    """The change in an entry's penalty, without the cancellation of two values."""
+    change, lam = (
+        table[RIDGE, j] * (new - old) * ((new + old) / 2 - table[CENTRE, j]),
+        table[FOLD, j],
+    )
+    change += (table[RIGHT, j] - lam) * (max(new, 0.0) - max(old, 0.0))
+    change += (table[LEFT, j] + lam) * (min(new, 0.0) - min(old, 0.0))
+    if lam > 0:
+        change += folded_value(np, abs(new), lam, table[KNEE, j], table[RADIUS, j])
+        change -= folded_value(np, abs(old), lam, table[KNEE, j], table[RADIUS, j])
+    return change
+
+
+def assess(
+    table: Array, edges: Array, w: Array, slopes: Array, scale: float, free: Array
+) -> tuple[float, float, float, int]:
+    """The penalty's value, and how far the loss's `slopes` are from holding w in place.
+
+    Let e be the part of -slopes that no subgradient takes. No move to a point w' gains more than
+    e·(w' - w) from it, which is at most `share` times the penalty at w', plus `rest`. Gives the
+    value, `share`, `rest`, and the number of entries that the penalty ignores: those are listed
+    in `free`, and left out. `scale` is about the most that the penalty at w' can be.
+    """
+    value, share, rest, count = 0.0, 0.0, 0.0, 0
+    for b in range(len(edges) - 1):
+        first, last = edges[b], edges[b + 1]
+        weight = table[LENGTH, first]
+        length = length_of(w, first, last) if weight > 0 else 0.0
+        value, squares = value + weight * length, 0.0
+        for j in range(first, last):
+            w_j, lower, upper, ridge = w[j], table[LOWER, j], table[UPPER, j], table[RIDGE, j]
+            value += ridge * table[CENTRE, j] ** 2 / 2
+            v = -slopes[j] - smooth_slope(table, j, w_j)
+            if w_j != 0:
+                value += entry_change(table, j, 0.0, w_j)
+                v -= weight * w_j / length if weight > 0 else 0.0
+            least = -math.inf if w_j <= lower else table[RIGHT if w_j > 0 else LEFT, j]
+            most = math.inf if w_j >= upper else table[LEFT if w_j < 0 else RIGHT, j]
+            e = soft_threshold(np, v, least, most)
+            side = table[RIGHT, j] if e > 0 else -table[LEFT, j]
+            reach = upper - w_j if e > 0 else w_j - lower
+            if weight > 0:
+                squares += e * e
+            elif table[LEFT, j] == table[RIGHT, j] == ridge and -lower == upper == math.inf:
+                free[count], count = j, count + 1
+            elif e != 0:
+                # A bound or a ridge limits the gain too, and may do so better than the kink.
+                limit = abs(e) * min(reach, abs(e) / (2 * ridge) if ridge > 0 else math.inf)
+                if side > 0 and abs(e) * scale < limit * side * len(w):
+                    share, rest = max(share, abs(e) / side), rest + abs(e * w_j)
+                else:
+                    rest += limit
+        if weight > 0:
+            miss = math.sqrt(squares) if length > 0 else max(math.sqrt(squares) - weight, 0.0)
+            share, rest = max(share, miss / weight), rest + miss * length
+    return value, share, rest, count

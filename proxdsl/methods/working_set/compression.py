@@ -1,0 +1,111 @@
+"""A tall least-squares problem as a square one, so that a path reads its matrix only once.
+
+The Cholesky factor of the Gram matrix gives the same objective, but for that matrix's rounding.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array, filled
+from proxdsl.atoms.square import Square
+from proxdsl.calculus import Objective, Weighted
+from proxdsl.certify import State
+from proxdsl.methods.working_set.columns import InPlace
+from proxdsl.methods.working_set.curvature import Curvature
+from proxdsl.methods.working_set.design import Declined, Design
+from proxdsl.methods.working_set.gram import fill_band
+from proxdsl.methods.working_set.structure import BlockPenalty
+from proxdsl.operators import Matrix
+
+DOUBT = 2e-14  # of an entry of the Gram matrix, relative to its columns' lengths
+COLUMNS_PER_POINT = 25  # that a Gram matrix is worth
+
+
+class Compression:
+    """Raises `Declined` where it would not pay, or would lose digits that the answers need."""
+
+    def __init__(self, design: Design, last: Objective, points: int) -> None:
+        loss, source, lanes = last.loss, design.source, design.lanes
+        is_square = isinstance(loss, Weighted) and isinstance(loss.atom, Square)
+        pays = design.width <= min(design.height / 2, COLUMNS_PER_POINT * points) and points > 3
+        if not (is_square and pays and source and source.is_contiguous and design.is_plain):
+            raise Declined
+        offset = filled(last.offset, design.height * lanes)
+        curvature = Curvature(loss, offset, loss.curvature(offset), lanes)
+        if len(curvature.weights) > 1 or last.linear is not None:
+            raise Declined
+        columns, weights = InPlace(design, source), filled(1.0, design.height)
+        weights = curvature.gain * (curvature.weights[0] if len(curvature.weights) else weights)
+        targets, levels = offset.reshape(-1, lanes), np.zeros(lanes)
+        if columns.first:
+            levels = (weights * design.ones) @ targets / ((weights * design.ones) @ design.ones)
+            targets = targets - np.outer(design.ones, levels)
+        gram, pulls = products(columns, curvature, weights[:, None] * targets)
+        squares, self.lengths = weights @ (targets * targets), np.sqrt(gram.diagonal())
+        factor, images = factored(gram, pulls)
+        residuals = squares - np.einsum("ij,ij->j", images, images)
+        if not (residuals >= 1e-6 * squares).all():
+            raise Declined
+        self.columns, self.order = columns, np.arange(design.width)
+        if columns.first:
+            self.order = np.concatenate([[design.intercept], self.order[design.place]])
+            images[0] += factor[0, 0] * levels
+        if not (factor.diagonal() >= 1e-4 * self.lengths).all():
+            self.require_held(design, last, np.sqrt(squares.sum()))
+        matrix = np.zeros((design.width + 1, design.width), order="F")
+        matrix[:-1, self.order] = factor
+        if columns.shift is not None:
+            matrix[0, self.order] += factor[0, 0] * columns.shift
+        self.loss, self.operator = Weighted(Square(), 0.5), Matrix(matrix, lanes)
+        self.offset = np.concatenate([images.ravel(), np.sqrt(residuals)])
+
+    def require_held(self, design: Design, last: Objective, size: float) -> None:
+        """Only a penalty keeps nearly dependent columns from where the rounding would matter."""
+        pushes = np.zeros(design.width)
+        pushes[self.order] = 1e-6 * size * self.lengths
+        penalty, pushes = BlockPenalty(last.penalty, design, None), pushes.repeat(design.lanes)
+        if not all((penalty.urgency(side * pushes) <= 1).all() for side in (1, -1)):
+            raise Declined
+
+    def objective(self, whole: Objective) -> Objective:
+        return Objective(
+            self.loss, self.operator, self.offset, None, whole.penalty, whole.intercepts
+        )
+
+    def state(self, state: State) -> State:
+        """What a state of the square problem proves of the tall one."""
+        if state.bound is None:
+            return state
+        w = state.x.reshape(len(self.order), -1)[self.order[self.columns.first :]]
+        sizes = self.lengths[self.columns.first :] @ np.abs(w)
+        bound = state.bound - 2 * DOUBT * (sizes @ sizes)
+        return State(state.x, state.status, state.value, bound, state.floor)
+
+
+def products(columns: InPlace, curvature: Curvature, targets: Array) -> tuple[Array, Array]:
+    """The Gram matrix, and the columns' products with the targets."""
+    size, weights = columns.size, curvature.weights
+    gram, part = np.zeros((size, size)), np.empty((size, size))
+    pulls = np.zeros((size, targets.shape[1]))
+    for stretch, rows in columns.chunks(np.float64):
+        fill_band(part, rows, weights[0, stretch] if len(weights) else None)
+        gram += part
+        pulls += rows @ targets[stretch]
+    return curvature.gain * gram, pulls
+
+
+def factored(gram: Array, pulls: Array) -> tuple[Array, Array]:
+    """R with RᵀR = gram, and R⁻ᵀ pulls, from one factorisation with the pulls as a border."""
+    size, lanes = pulls.shape
+    whole = np.zeros((size + lanes, size + lanes))
+    whole[:size, :size], whole[size:, :size] = gram, pulls.T
+    diagonal = np.einsum("ii->i", whole)
+    diagonal[:size], diagonal[size:] = (1 + DOUBT) * diagonal[:size] + 1e-290, 1e290
+    if not np.isfinite(whole.sum()):
+        raise Declined
+    try:
+        lower = np.linalg.cholesky(whole)
+    except np.linalg.LinAlgError:
+        raise Declined from None
+    return lower[:size, :size].T, lower[size:, :size].T

@@ -1,0 +1,30 @@
+"""Arrays that grow and shrink with the working set."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array
+
+NO_MATRIX, NO_COARSE = np.empty((0, 0)), np.empty((0, 0), np.float32)
+
+
+def aligned_rows(count: int, length: int, dtype: type) -> Array:
+    """An empty matrix with rows of at least this length. Large ones start on cache lines."""
+    length += -length % 16
+    if count * length < 30_000:
+        return np.empty((count, length), dtype)
+    length += 16 * (length % 512 == 0)  # or all rows would compete for the same lines
+    memory: Array = np.empty(count * length + 16, dtype)
+    skip = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[skip : skip + count * length].reshape(count, length)
+
+
+def compacted(matrix: Array, places: Array) -> Array:
+    """matrix[places], in the matrix's own memory."""
+    moved = (places != np.arange(len(places))).nonzero()[0]
+    band = 1 + 2**16 // matrix.shape[1]
+    for first in range(0, len(moved), band):  # each row moves up, to a place already read
+        targets = moved[first : first + band]
+        matrix[targets] = matrix[places[targets]]
+    return matrix[: len(places)]

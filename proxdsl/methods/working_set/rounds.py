@@ -1,0 +1,188 @@
+"""One solve, in rounds. Each reads all of A once, to prove the point optimal or to find the blocks
+that want to leave zero. The problem is then solved on the chosen blocks alone.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from proxdsl.arrays import Array, is_finite
+from proxdsl.calculus import Objective, Weighted
+from proxdsl.certify import State, certify, is_unbounded
+from proxdsl.certify.divergence import fades
+from proxdsl.emit import proximal_gradient
+from proxdsl.emit.start import feasible_start, is_inside
+from proxdsl.kernels.minimise import Goal
+from proxdsl.kernels.penalty import LOWER
+from proxdsl.methods.working_set.descent import Descent, NewtonDescent
+from proxdsl.methods.working_set.growth import Growth
+from proxdsl.methods.working_set.proof import Prover
+from proxdsl.methods.working_set.restricted import Restricted
+from proxdsl.methods.working_set.structure import UNPENALISED, BlockPenalty
+
+PATIENCE = 12  # rounds without progress
+
+
+class Rounds:
+    """Violations are relative to the penalty's slopes, as the kernel gives them."""
+
+    def __init__(
+        self, objective: Objective, penalty: BlockPenalty, start: Array | None, tol: float
+    ) -> None:
+        self.problem = problem = Restricted(objective, penalty)
+        loss, self.tol = objective.loss, tol
+        if start is not None or LOWER in penalty.parameters or not loss.quadratic:
+            self.begin_at(start)
+        self.descent = (Descent if loss.quadratic else NewtonDescent)(problem)
+        self.growth, self.prover = Growth(problem), Prover(problem)
+        self.gradient: Array = None  # g's, at the last look
+        self.scale = 1.0  # of the objective
+        self.is_attained = not loss.asymptotic
+        self.reset()
+
+    def reset(self) -> None:
+        self.fine, self.violation = 0.4 * self.tol, math.inf  # wanted, and reached, within the set
+        # Wanted of the loss's gradient. The gap needs far less, but users read the coefficients.
+        self.accuracy = self.tol if self.growth.round_work < 1e6 else 0.03 * math.sqrt(self.tol)
+        self.misses = 0  # rounds in which the set was right, and still the point was not proven
+
+    def begin_at(self, start: Array | None) -> None:
+        problem, objective = self.problem, self.problem.objective
+        x = np.zeros(problem.penalty.size) if start is None else start
+        if start is not None or LOWER in problem.penalty.parameters:
+            problem.start_at(objective.penalty.prox(x, 1e-300))
+        loss, scores = objective.loss, problem.scores
+        if not loss.quadratic and not (
+            np.isnan(loss.interior(len(scores))).all() and is_inside(loss, scores)
+        ):
+            problem.start_at(feasible_start(objective, x))
+
+    def states(self) -> Iterator[State]:
+        progress = Progress(self.problem.objective)
+        for rounds in itertools.count(1):
+            state = progress.judged(self.look(rounds, progress.idle), rounds)
+            if state.status == "stalled":  # the plain loop is slower, but asks less of the loss
+                yield from proximal_gradient(self.problem.objective, state.x, self.tol)
+                return
+            yield state
+            if state.status != "running":
+                return
+            self.step(rounds, progress.idle)
+
+    def read(self, gradient: Array, penalty: BlockPenalty) -> None:
+        """How urgent each block is, inside the set and outside it."""
+        self.gradient, self.urgency = gradient, penalty.urgency(gradient)
+        self.inside = self.urgency[self.problem.blocks]
+        self.urgency[self.problem.blocks] = 0.0
+        self.worst = np.maximum.reduce(self.urgency)
+
+    def look(self, rounds: int, idle: int) -> State:
+        """The pass over A, and a certificate if one is likely."""
+        problem, objective = self.problem, self.problem.objective
+        # The value is proven long before the coefficients settle, so wait for those.
+        settled = self.violation <= self.fine or idle > 2
+        evidence = self.prover.evidence(self.descent.dual_point()) if settled else None
+        u = evidence.dual if evidence else self.prover.balanced(self.descent.dual_point())[0]
+        if problem.has_all():
+            self.gradient, self.worst = None, 0.0
+        else:
+            self.read(problem.design.gradients([u])[0], problem.penalty)
+        if rounds == 1 and not is_finite(problem.slopes(u) if problem.has_all() else self.gradient):
+            raise FloatingPointError("the data are so large that their products overflow")
+        complete = self.worst <= 1 + self.fine
+        if evidence is None and rounds == 1 and complete:  # the start may be the answer
+            first = self.prover.evidence(u)
+            evidence = first if first.dual is u and first.share <= self.fine else None
+        if evidence is None:
+            x = problem.point()
+            state = State(x, value=objective.value(x, problem.scores))
+        else:
+            state = self.checked(evidence.state(self.worst, self.tol))
+        hopeful = settled and (complete or idle > 2 or self.worst > UNPENALISED)
+        if state.status == "running" and hopeful and (state.gap is None or self.misses or idle):
+            effort = 200 * 2 ** min(self.misses, 5) if complete or idle else 0
+            state = self.certified(state.x, u, effort)
+        self.scale = max(abs(state.value or 0.0), 1e-300)
+        return state
+
+    def certified(self, x: Array, u: Array, effort: int) -> State:
+        problem = self.problem
+        gradient = problem.design.gradients([u])[0] if self.gradient is None else self.gradient
+        return certify(problem.objective, x, self.tol, effort, (problem.scores, u, gradient))
+
+    def checked(self, state: State) -> State:
+        """A proven state, unless its value is only approached as the point goes off for ever."""
+        if state.status != "optimal":
+            return state
+        objective = self.problem.objective
+        if not self.is_attained:
+            flat = np.count_nonzero(objective.penalty.flat(state.x))
+            # Were a lone intercept to go off, the whole loss would fade, and its gap would not.
+            lone = flat <= self.problem.first and isinstance(objective.loss, Weighted)
+            if not lone and fades(objective, state.x):
+                state.status = "unbounded"
+            self.is_attained = objective.penalty.convex
+        if not objective.penalty.convex and state.status == "optimal":
+            return State(state.x, "stationary", state.value)
+        return state
+
+    def step(self, rounds: int, idle: int) -> None:
+        """Renew the set, and solve on it: only roughly, while it is likely to grow."""
+        problem, growth, worst = self.problem, self.growth, self.worst
+        problem.work, complete, level = 0.0, True, 1.0
+        if worst > 1:
+            complete, level = growth.grow(self.urgency, self.inside, worst, may_drop=rounds < 30)
+        elif self.violation <= self.fine:
+            self.misses, self.fine, self.accuracy = (
+                self.misses + 1,
+                self.fine / 10,
+                self.accuracy / 10,
+            )
+        # Rounding could also carry dependent columns far away, unless a penalty holds them.
+        if self.misses > 1 or idle or rounds > 20 or worst > UNPENALISED:
+            assert problem.hessian
+            problem.hessian.stop_rounding()
+        self.descent.careful |= idle > 0
+        error = min(max(worst - 1, self.accuracy if self.violation < 1 else 1.0), 1.0)
+        rough = self.fine if complete else max(self.fine, 0.07 * error)
+        goal = Goal(rough, self.fine, self.scale, growth.round_work)
+        if level > 1:
+            problem.aim(problem.objective, problem.penalty, level)
+            self.descent.improve(goal._replace(spare_work=0.0), error, self.accuracy)
+            problem.aim(problem.objective, problem.penalty)
+            self.violation = math.inf
+            if not growth.has_room():
+                return
+        self.violation = self.descent.improve(goal, error, self.accuracy)
+
+
+class Progress:
+    """Tells when the rounds have stopped getting anywhere, and why."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.idle = objective, 0
+        self.earlier: Array = None
+        self.value = self.gap = math.inf
+
+    def judged(self, state: State, rounds: int) -> State:
+        if state.status != "running":
+            return state
+        if self.earlier is None:
+            self.earlier = state.x
+        value = math.nan if state.value is None else state.value
+        gap = math.inf if state.gap is None else state.gap
+        better = value < self.value - 1e-14 * abs(value) or gap < self.gap / 2
+        self.idle = 0 if better else self.idle + 1
+        self.value, self.gap = min(self.value, value), min(self.gap, gap)
+        stuck = self.idle > PATIENCE or rounds > 10_000
+        if stuck or (rounds >= 8 and rounds % 4 == 0):
+            if is_unbounded(self.objective, state.x, self.earlier):
+                state.status = "unbounded"
+            elif stuck:
+                state.status = "stalled"
+            self.earlier = state.x
+        return state

@@ -1,0 +1,129 @@
+"""The user's matrix, read where it lies: in either layout, in float32, or sparse."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, is_sparse
+from proxdsl.methods.working_set import compiled
+from proxdsl.parallel import in_shares
+
+Compressed = tuple[Array, Array, Array]  # values, places and starts, as in CSC or CSR
+LARGE = 30_000  # entries; NumPy copies fewer just as fast
+
+
+class Lines:
+    """A matrix as it is stored, line by line: a dense array, or the arrays of a sparse one."""
+
+    def __init__(self, arrays: tuple[Array, ...], count: int, length: int) -> None:
+        self.arrays, self.count, self.length = arrays, count, length
+        self.sparse = sparse = len(arrays) > 1
+        self.by_blas = not sparse and arrays[0].itemsize == 8
+        self.work = 4 * arrays[0].size + 20 * count if sparse else arrays[0].size / 2
+
+    def dots(self, vectors: Array, out: Array) -> None:
+        """out = vectors @ linesᵀ"""
+        if self.by_blas:
+            np.matmul(vectors, self.arrays[0].T, out=out)
+            return
+        kernel = compiled.SPARSE_DOTS if self.sparse else compiled.DENSE_DOTS
+        result = out if out.flags.c_contiguous else np.empty(out.shape)
+        job = partial(kernel, *self.arrays, np.ascontiguousarray(vectors), result)
+        in_shares(job, self.count, self.work * len(vectors))
+        if result is not out:
+            out[:] = result
+
+    def sums(self, vectors: Array, out: Array) -> None:
+        """out = vectors @ lines"""
+        if self.by_blas:
+            np.matmul(vectors, self.arrays[0], out=out)
+            return
+        kernel = compiled.SPARSE_SUMS if self.sparse else compiled.DENSE_SUMS
+        vectors = np.ascontiguousarray(vectors)
+
+        def job(first: int, last: int) -> Array:
+            part = np.zeros(out.shape)
+            kernel(*self.arrays, vectors, part, first, last)
+            return part
+
+        parts = in_shares(job, self.count, (self.work - 10 * self.length) * len(vectors))
+        out[:] = sum(parts[1:], parts[0])
+
+
+class Source:
+    """diag(row_scale) @ matrix @ diag(column_scale). Either scale may be None."""
+
+    def __init__(self, matrix: Any, row_scale: Array | None, column_scale: Array | None) -> None:
+        self.matrix, self.row_scale, self.column_scale = matrix, row_scale, column_scale
+        self.height, self.width = matrix.shape
+        self.sparse, self.is_bare = is_sparse(matrix), row_scale is None and column_scale is None
+        if self.sparse:
+            self.by_rows = matrix.format == "csr"
+            places = matrix.indices
+            arrays: tuple[Array, ...] = (
+                matrix.data,
+                places.view(f"u{places.itemsize}"),
+                matrix.indptr,
+            )
+        else:
+            self.by_rows = matrix.strides[1] < matrix.strides[0] or matrix.flags.c_contiguous
+            arrays = (matrix if self.by_rows else matrix.T,)
+        self.is_contiguous = not self.sparse and arrays[0].flags.c_contiguous
+        self.lines = Lines(arrays, *(matrix.shape if self.by_rows else matrix.shape[::-1]))
+
+    def forward(self, vectors: Array) -> Array:
+        """Its product with each row of `vectors`."""
+        out = np.empty((len(vectors), self.height))
+        vectors = vectors if self.column_scale is None else vectors * self.column_scale
+        (self.lines.dots if self.by_rows else self.lines.sums)(vectors, out)
+        return out if self.row_scale is None else out * self.row_scale
+
+    def backward(self, vectors: Array, out: Array) -> None:
+        """Its transpose's product with each row of `vectors`."""
+        vectors = vectors if self.row_scale is None else vectors * self.row_scale
+        (self.lines.sums if self.by_rows else self.lines.dots)(vectors, out)
+        if self.column_scale is not None:
+            out *= self.column_scale
+
+    def copy_columns(self, index: Array, room: Array) -> None:
+        """Write these columns of a dense matrix at the start of the rows of `room`."""
+        out = room[:, : self.height]
+        if self.by_rows and out.size > LARGE:
+            job = partial(compiled.GATHER, self.matrix, index, room)
+            in_shares(job, self.height, 10 * out.size)
+        else:
+            out[:] = self.matrix.T[index]
+        if self.row_scale is not None:
+            out *= self.row_scale
+        if self.column_scale is not None:
+            out *= self.column_scale[index, None]
+
+    def recast(self, rows: slice, ones: Array, shifts: Array, room: Array, skip: int) -> Array:
+        """These rows less ones·shiftsᵀ, transposed, in `room` and its type, below `skip` rows."""
+        count = rows.stop - rows.start
+        down, across = np.empty((2, count)), np.empty((2, self.width))
+        down[0], down[1] = 1.0 if self.row_scale is None else self.row_scale[rows], ones
+        across[0], across[1] = 1.0 if self.column_scale is None else self.column_scale, shifts
+        room = room[: count * (skip + self.width)]
+        if self.by_rows:
+            out = room.reshape(count, -1)
+            job = partial(compiled.RECAST, self.matrix[rows], 0, down, across, out, skip)
+        else:
+            out = room.reshape(-1, count)
+            job = partial(compiled.RECAST, self.matrix.T, rows.start, across, down, out[skip:], 0)
+        in_shares(job, count if self.by_rows else self.width, out.size)
+        return out.T if self.by_rows else out
+
+    def sparse_columns(self, index: Array) -> Compressed:
+        if self.by_rows:
+            values, rows, starts = compiled.TAKE_CROSSWISE(*self.lines.arrays, index, self.width)
+        else:
+            values, rows, starts = compiled.TAKE_COMPRESSED(*self.lines.arrays, index)
+        if self.row_scale is not None:
+            values *= self.row_scale[rows]
+        if self.column_scale is not None:
+            values *= self.column_scale[index].repeat(np.diff(starts))
+        return values, rows, starts
