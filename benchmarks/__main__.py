@@ -25,6 +25,9 @@ RACES = {
     "combinations": (["dedicated"], tables.combinations),
     "paths": (["dedicated"], tables.models),
     "families": (["dedicated", "cvxpy"], tables.families),
+    "composed": (["cvxpy"], tables.composed),
+    "images": (["imaging"], tables.images),
+    "cv": (["dedicated"], tables.models),
 }
 SUITES = [*RACES, "resources"]
 
@@ -50,9 +53,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def interpreter(column: str, args: argparse.Namespace) -> str:
-    if column == "cvxpy":
-        return environment.cvxpy_python()
-    return args.peers_python or environment.install("peers")
+    return (column == "dedicated" and args.peers_python) or environment.python_for(column)
 
 
 def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace) -> list[Row]:
@@ -61,7 +62,7 @@ def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace
         try:
             instance = case.build(args.seed, args.data)
         except MissingData as missing:
-            print(f"{case.name}: skipped, needs {missing}.npz in --data", file=sys.stderr)
+            print(f"{case.name}: skipped, needs {missing}", file=sys.stderr)
             continue
         row = compare(case.name, args.seed, instance, workers, args.mode)
         run = row.ours
@@ -85,13 +86,13 @@ def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]
     if not (cases := [case for case in CASES[name] if args.only.search(case.name)]):
         return "", {}
     with ExitStack() as stack:
-        workers = {c: stack.enter_context(Worker(interpreter(c, args))) for c in columns}
+        workers = {c: stack.enter_context(Worker(interpreter(c, args), c)) for c in columns}
         rows = race(cases, workers, args)
     if not rows or args.mode == "search":
         return "", {}
     peers = {column: worker.software for column, worker in workers.items()}
     sides = "\n".join(tables.software(f"Peers ({c})", found) for c, found in peers.items())
-    text = "\n\n".join([tables.legend(args.mode == "ours"), table(rows), sides])
+    text = "\n\n".join([tables.legend(rows, args.mode == "ours"), table(rows), sides])
     records = {
         row.case: asdict(row) | {"ratios": {c: row.ratio(c) for c in row.peers}} for row in rows
     }
@@ -100,8 +101,9 @@ def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]
 
 def main() -> None:
     args = parse_arguments()
-    setting = {"seed": args.seed, "hardware": machine.hardware(), "ours": machine.software()}
-    print(f"- Hardware: {setting['hardware']}.\n{tables.software('Our side', setting['ours'])}")
+    ours = machine.software(["proxdsl", "numpy", "scipy", "numba"])
+    setting = {"seed": args.seed, "hardware": machine.hardware(), "ours": ours}
+    print(f"- Hardware: {setting['hardware']}.\n{tables.software('Our side', ours)}")
     for name in args.suite or SUITES:
         text, figures = run_suite(name, args)
         if not text:

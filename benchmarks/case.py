@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,17 @@ Value = float | list[float]  # an objective, or one for each point of a path
 ACCURACY = 1e-6
 
 
+class Target(StrEnum):
+    """What an answer's value must be near."""
+
+    LEAST = "the least value that anyone found"
+    # Where a lower value is not a better one: it may break a constraint, or be a held-out error.
+    REFERENCE = "the first peer's value at its tightest tolerance"
+    OWN = "the solver's own limit point"  # for nonconvex models
+
+
 class MissingData(Exception):
-    """The case needs a real data set that was not supplied."""
+    """The case needs real data that was not supplied."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Instance:
     hints: dict[str, Any] = field(default_factory=dict)  # for the peers only, free of charge
     call: str = "solve"  # the public function of proxdsl
     options: dict[str, Any] = field(default_factory=dict)  # its keywords, other than data
-    has_optimum: bool = True  # if not, a peer is held to its own limit point
+    target: Target = Target.LEAST
     accuracy: float = ACCURACY
 
     @property
@@ -65,7 +75,7 @@ class Source:
 
     def load(self, name: str) -> dict[str, np.ndarray]:
         if self.folder is None or not (path := self.folder / f"{name}.npz").exists():
-            raise MissingData(name)
+            raise MissingData(f"{name}.npz in --data")
         with np.load(path) as arrays:
             return dict(arrays)
 

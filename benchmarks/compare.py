@@ -3,21 +3,13 @@
 from dataclasses import dataclass, replace
 
 from benchmarks import objectives, ours, peers, search, store, timing
-from benchmarks.case import Instance, Value
+from benchmarks.case import Instance, Target, Value
 from benchmarks.environment import Trial, Worker
 
-
-@dataclass(frozen=True)
-class Margins:
-    """How many times slower than the best a setting may be, and still be kept."""
-
-    search: float
-    final: float
-    second_thread: bool
-
-
-# A second thread can halve a library's time, but does little for CVXPY, whose runs are long.
-MARGINS = {"dedicated": Margins(3.0, 2.5, True), "cvxpy": Margins(1.5, 1.3, False)}
+# How many times slower than the best a setting may be, and still be kept. A second thread can
+# halve the time of a library of regressions, but does less for the others, whose runs are long.
+MARGINS = {"dedicated": 3.0, "cvxpy": 1.5, "imaging": 1.2}
+CLOSE = 1.3  # beyond this, only a second thread can make a setting the fastest
 FINALISTS_OF_A_PEER = 3
 
 
@@ -66,34 +58,37 @@ def compare(name: str, seed: int, instance: Instance, workers: dict[str, Worker]
     optimum = objectives.least(*(outcome.optimum for outcome in stored.values() if outcome))
     rankings = {}
     for column, outcome in stored.items():
-        worker, margins = workers[column], MARGINS[column]
-        best_known = objectives.least(optimum, run.value)
+        worker, margin = workers[column], MARGINS[column]
+        best_known = search.improved(instance, optimum, run.value)
         if outcome is None or not outcome.holds_at(best_known):
-            start = optimum if outcome is None else best_known
-            finder = search.Search(worker, instance, margins.search, start)
-            trials = finder.run(peers.rivals(column, instance))
+            finder = search.Search(
+                worker, instance, margin, outcome.optimum if outcome else optimum
+            )
+            # No peer gets far enough on a picture to say where its optimum is.
+            known = ours.tight_value(instance) if column == "imaging" else run.value
+            trials = finder.run(peers.rivals(column, instance), known)
             outcome = store.Outcome(finder.optimum, trials)
             store.save(paths[column], outcome)
-        if mode == "both" and (chosen := finalists(outcome, margins)):
+        best_known = search.improved(instance, outcome.optimum, best_known)
+        if mode == "both" and (chosen := finalists(outcome, margin)):
             timing.pause()
             outcome = replace(outcome, trials=search.final(worker, instance, chosen, best_known))
         optimum = objectives.least(optimum, outcome.optimum)
         rankings[column] = outcome.ranking()
-    optimum = objectives.least(optimum, run.value) if instance.has_optimum else None
+    optimum = (
+        None if instance.target == Target.OWN else search.improved(instance, optimum, run.value)
+    )
     described = name, instance.model, instance.text, instance.shape, instance.accuracy
     return Row(*described, optimum, run, ours.one_pass(instance), rankings)
 
 
-def finalists(outcome: store.Outcome, margins: Margins) -> list[Trial]:
+def finalists(outcome: store.Outcome, margin: float) -> list[Trial]:
     """The settings that could be the fastest on a quiet machine, with each thread count."""
     good = [trial for trial in outcome.ranking() if trial.status == "ok"]
     chosen: list[Trial] = []
     for trial in good:
         room = sum(other.peer == trial.peer for other in chosen) < FINALISTS_OF_A_PEER
-        if room and trial.seconds <= margins.final * good[0].seconds:
+        if room and trial.seconds <= margin * good[0].seconds:
             chosen.append(trial)
-    if not margins.second_thread:
-        return chosen
-    # Beyond half as much again as the best, only a second thread can win.
-    near = [replace(t, threads=1) for t in chosen if t.seconds <= 1.5 * good[0].seconds]
-    return near + [replace(trial, threads=2) for trial in chosen]
+    close = [replace(t, threads=1) for t in chosen if t.seconds <= CLOSE * good[0].seconds]
+    return close + [replace(trial, threads=2) for trial in chosen]

@@ -6,7 +6,6 @@ import sys
 import tempfile
 import venv
 from dataclasses import asdict, dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,29 +18,34 @@ from benchmarks.peers.peer import Options
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "benchmarks" / ".work"
 
-# adelie needs NumPy 1 and the current CVXPY needs NumPy 2, so they cannot share an environment.
-REQUIREMENTS = {
-    "peers": ["numpy<2", "adelie", "celer", "skglm", "scikit-learn", "sortedl1", "threadpoolctl"],
-    "cvxpy": ["cvxpy", "clarabel", "osqp", "scs", "threadpoolctl"],
+COMMON = ["numpy", "scipy"]
+# Each column's libraries. adelie needs NumPy 1 and the others NumPy 2, so it lives apart.
+LIBRARIES = {
+    "dedicated": [*COMMON, "numba", "scikit-learn", "adelie", "celer", "skglm", "sortedl1"],
+    "cvxpy": [*COMMON, "cvxpy", "clarabel", "osqp", "scs"],
+    "imaging": [*COMMON, "scikit-image", "pylops", "pyproximal"],
 }
 
 
-def install(name: str) -> str:
-    """The interpreter of the named environment, which is made on first use."""
-    folder = WORK / name
-    python, receipt = folder / "bin" / "python", folder / "installed.txt"
-    wanted = "\n".join(REQUIREMENTS[name])
-    if not receipt.exists() or receipt.read_text() != wanted:
-        print(f"Installing {', '.join(REQUIREMENTS[name])} in {folder}", file=sys.stderr)
-        venv.create(folder, with_pip=True, symlinks=True)
-        command = [python, "-m", "pip", "install", "--quiet", *REQUIREMENTS[name]]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-        receipt.write_text(wanted)
-    return str(python)
+def software(python: str | Path, column: str) -> dict[str, Any]:
+    command = [python, "-m", machine.__name__, *LIBRARIES[column]]
+    return json.loads(subprocess.check_output(command, cwd=ROOT))
 
 
-def cvxpy_python() -> str:
-    return sys.executable if find_spec("cvxpy") and find_spec("threadpoolctl") else install("cvxpy")
+def python_for(column: str) -> str:
+    """This Python if it has the column's libraries, or else an environment made on first use."""
+    wanted = LIBRARIES[column]
+    folder = WORK / ("peers" if column == "dedicated" else column)
+    own = folder / "bin" / "python"
+    for python in map(Path, (sys.executable, own)):
+        if python.exists() and set(wanted) <= set(software(python, column)["versions"]):
+            return str(python)
+    print(f"Installing {', '.join(wanted)} in {folder}", file=sys.stderr)
+    venv.create(folder, with_pip=True, symlinks=True)
+    extras = ["threadpoolctl"] + ["numpy<2"] * ("adelie" in wanted)
+    command = [own, "-m", "pip", "install", "--quiet", *wanted, *extras]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+    return str(own)
 
 
 @dataclass(frozen=True)
@@ -76,10 +80,9 @@ class Stopwatch:
 class Worker:
     """A process in the peers' environment. It starts on the first trial."""
 
-    def __init__(self, python: str) -> None:
+    def __init__(self, python: str, column: str) -> None:
         self.python = python
-        described = subprocess.check_output([python, "-m", machine.__name__], cwd=ROOT)
-        self.software: dict[str, Any] = json.loads(described)
+        self.software = software(python, column)
         self._folder = tempfile.TemporaryDirectory()
         self._process: subprocess.Popen[str] | None = None
         self._instance: Instance | None = None

@@ -1,17 +1,13 @@
-"""What a figure was measured on. Run as a module, it prints that as JSON."""
+"""What a figure was measured on. Run as a module with libraries' names, it prints JSON."""
 
 import json
 import os
 import platform
 import re
+import sys
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
-
-LIBRARIES = (
-    *("proxdsl", "numpy", "scipy", "numba", "scikit-learn"),
-    *("adelie", "celer", "skglm", "sortedl1", "cvxpy", "clarabel", "osqp", "scs"),
-)
 
 
 def hardware() -> str:
@@ -22,9 +18,9 @@ def hardware() -> str:
     return f"{cpu}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"
 
 
-def versions() -> dict[str, str]:
+def versions(libraries: list[str]) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for name in LIBRARIES:
+    for name in libraries:
         if next(iter(metadata.distributions(name=name)), None):
             found[name] = metadata.version(name)
     return found
@@ -43,9 +39,9 @@ def blas() -> list[str]:
     )
 
 
-def software() -> dict[str, Any]:
-    return {"versions": versions(), "blas": blas()}
+def software(libraries: list[str]) -> dict[str, Any]:
+    return {"versions": versions(libraries), "blas": blas()}
 
 
 if __name__ == "__main__":
-    print(json.dumps(software()))
+    print(json.dumps(software(sys.argv[1:])))

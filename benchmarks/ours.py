@@ -3,7 +3,7 @@
 import inspect
 import re
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import proxdsl
 from benchmarks import objectives, timing
-from benchmarks.case import Instance, Value
+from benchmarks.case import Instance, Solution, Value
 from proxdsl.errors import ModelError
 
 
@@ -40,21 +40,32 @@ def run(instance: Instance, cpu: bool = False) -> Run:
             seconds, result = timed(runs=runs)
             if runs < timing.runs_for(seconds):  # the first call was slow only for compiling
                 seconds, result = timed(runs=timing.runs_for(seconds))
-        solution = {name: np.asarray(result[name]) for name in variables(instance)}
+        value = objectives.evaluate(instance, solution(instance, result))
     except ModelError as error:
         return Run("refused", message=str(error))
     except Exception as error:  # one broken model should not cost the whole table
         return Run("failed", message=f"{type(error).__name__}: {error}")
-    value = objectives.evaluate(instance, solution)
     if instance.call != "solve":  # it raises unless every point is solved
         return Run("optimal", seconds, value, instance.call)
     return Run(str(result.status), seconds, value, str(result.method), int(result.iterations))
 
 
-def variables(instance: Instance) -> list[str]:
-    """The objective function's arguments, less the optional ones that this text lacks."""
+def tight_value(instance: Instance) -> Value:
+    """The objective of an untimed solve, well beyond the accuracy that the case asks for."""
+    options = {"tol": instance.accuracy / 30, "time_limit": 40}
+    try:
+        result = call(replace(instance, options=options))
+    except Exception:  # the peers' search goes on without it
+        return np.inf
+    return objectives.evaluate(instance, solution(instance, result))
+
+
+def solution(instance: Instance, result: Any) -> Solution:
+    if instance.call == "cross_validate":
+        return {"curve": result.mean}
+    # The objective's arguments, less the optional ones that this text lacks.
     _, *names = inspect.signature(objectives.OBJECTIVES[instance.model]).parameters
-    return [name for name in names if re.search(rf"\b{name}\b", instance.text)]
+    return {name: result[name] for name in names if re.search(rf"\b{name}\b", instance.text)}
 
 
 def one_pass(instance: Instance) -> float | None:

@@ -10,13 +10,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import objectives, timing
-from benchmarks.case import Instance, Value
+from benchmarks.case import Instance, Target, Value
 from benchmarks.environment import Stopwatch, Trial, Worker
 from benchmarks.peers.peer import Options, Peer
 
 TIME_CAP = 20.0
 LEAST_CAP = 0.05
 GLANCE = 0.03  # seconds of repeats, where a rough time will do
+
+
+def improved(instance: Instance, optimum: Value, value: Value) -> Value:
+    return objectives.least(optimum, value) if instance.target == Target.LEAST else optimum
 
 
 class Search:
@@ -28,11 +32,13 @@ class Search:
         self.optimum = optimum  # the best objective that anyone has found
         self.trials: dict[str, Trial] = {}
 
-    def run(self, peers: list[Peer]) -> list[Trial]:
+    def run(self, peers: list[Peer], known: Value = np.inf) -> list[Trial]:
         """The loosest accurate trial of each option, or the reason that a peer has none."""
         # Scoring an answer must not leave BLAS threads spinning beside the next trial.
         with threadpool_limits(1):
-            self.estimate_optimum(peers)
+            if self.instance.target != Target.OWN and np.isinf(self.optimum).all():
+                self.estimate_optimum(peers)
+            self.optimum = improved(self.instance, self.optimum, known)
             while True:
                 found = [trial for peer in peers for trial in self.tune(peer)]
                 # Start over if the optimum moved enough to matter; trials are remembered.
@@ -41,10 +47,12 @@ class Search:
 
     def estimate_optimum(self, peers: list[Peer]) -> None:
         """Asks up to two peers at their tightest tolerance."""
-        wanted = 2 if self.instance.has_optimum and np.isinf(self.optimum).all() else 0
+        wanted = 2 if self.instance.target == Target.LEAST else 1
         for peer in peers:
             for options in self.options(peer)[:2] if wanted else []:
-                if self.attempt(Trial(peer.name, options, peer.digits[-1])).status == "ok":
+                trial = self.attempt(Trial(peer.name, options, peer.digits[-1]), patience=2)
+                if np.isfinite(trial.value).all():
+                    self.optimum = objectives.least(self.optimum, trial.value)
                     wanted -= 1
                     break
 
@@ -60,8 +68,9 @@ class Search:
     def loosest(self, peer: Peer, options: Options, digits: int) -> Trial:
         """Walks the powers of ten, from a first guess to the loosest that is accurate."""
         low, _, high = peer.digits
-        found, slow, limit = None, None, None
-        if not self.instance.has_optimum:
+        found, slow = None, None
+        limit = self.optimum if self.instance.target == Target.REFERENCE else None
+        if self.instance.target == Target.OWN:
             tightest = self.attempt(Trial(peer.name, options, high), patience=5)
             if tightest.status != "ok":
                 return tightest
@@ -91,17 +100,17 @@ class Search:
     def attempt(self, trial: Trial, patience: float = 1) -> Trial:
         key = repr((trial.peer, trial.options, trial.digits, trial.limit is None))
         if key not in self.trials:
-            cap = min(TIME_CAP, patience * (LEAST_CAP + self.margin * self.fastest()))
+            cap = patience * min(TIME_CAP, LEAST_CAP + self.margin * self.fastest())
             # Only a short run is much disturbed by being the first in its process.
             watch = Stopwatch(cap, GLANCE, runs=2 if self.fastest() < 0.05 else 1, cpu=True)
             trial = replace(trial, accuracy=self.instance.accuracy)
             self.trials[key] = self.worker.run(self.instance, trial, watch)
-            if self.instance.has_optimum:
-                self.optimum = objectives.least(self.optimum, self.trials[key].value)
+            self.optimum = improved(self.instance, self.optimum, self.trials[key].value)
         return self.trials[key]
 
     def fastest(self) -> float:
-        judged = (t for t in self.trials.values() if self.instance.has_optimum or t.limit)
+        # With no limit point yet, a nonconvex run would pass whatever its value.
+        judged = (t for t in self.trials.values() if t.limit or self.instance.target != Target.OWN)
         return min((t.seconds for t in judged if t.reaches(self.optimum)), default=np.inf)
 
     def options(self, peer: Peer) -> list[Options]:

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 from scipy import sparse
 
 from benchmarks.case import Instance, Value
@@ -29,12 +30,9 @@ class Outcome:
 def path_for(name: str, seed: int, instance: Instance, versions: dict[str, str]) -> Path:
     """A file name that changes with the case's contents and with the peers' versions."""
     sums = {
-        key: f"{abs(value.data if sparse.issparse(value) else value).sum():.8g}"
-        if hasattr(value, "shape")
-        else f"{value:.8g}"
+        key: f"{np.abs(value.data if sparse.issparse(value) else value).sum():.8g}"
         for key, value in instance.data.items()
     }
-    versions = {library: version for library, version in versions.items() if library != "proxdsl"}
     key = json.dumps([instance.text, instance.shape, sums, versions], sort_keys=True)
     digest = hashlib.sha256(key.encode()).hexdigest()[:12]
     return WORK / "search" / f"{name}-seed{seed}-{digest}.json"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.case import ACCURACY
 from benchmarks.compare import Row
 
 
@@ -77,12 +76,15 @@ def summary(title: str, rows: list[Row], column: str) -> str:
 
 
 def race(rows: list[Row], column: str) -> str:
-    header = ["case", "data", "fastest peer", "its time", "proxdsl", "ratio", "passes over X"]
-    lines = []
-    for row in rows:
-        peer, time, ratio = peer_cells(row, column)
-        lines.append([row.case, row.shape, peer, time, our_time(row), ratio, passes(row)])
-    return markdown(header, lines)
+    peers, times, ratios = zip(*(peer_cells(row, column) for row in rows), strict=True)
+    columns = {"case": [row.case for row in rows], "data": [row.shape for row in rows]}
+    if len({row.accuracy for row in rows}) > 1:
+        columns["accuracy"] = [f"{row.accuracy:.0e}" for row in rows]
+    columns |= {"fastest peer": peers, "its time": times}
+    columns |= {"proxdsl": [our_time(row) for row in rows], "ratio": ratios}
+    if all(row.one_pass for row in rows):
+        columns["passes over X"] = [passes(row) for row in rows]
+    return markdown(list(columns), zip(*columns.values(), strict=True))
 
 
 def lasso(rows: list[Row]) -> str:
@@ -132,9 +134,25 @@ def families(rows: list[Row]) -> str:
     return markdown(header, lines) + "\n\n" + "\n".join(summaries)
 
 
-def legend(ours_only: bool) -> str:
+def composed(rows: list[Row]) -> str:
+    kinds = {
+        "Generated models": [row for row in rows if not row.case.startswith("mm-")],
+        "Maros–Mészáros": [row for row in rows if row.case.startswith("mm-")],
+    }
+    summaries = [summary(title, some, "cvxpy") for title, some in kinds.items() if some]
+    return race(rows, "cvxpy") + "\n\n" + "\n".join(summaries)
+
+
+def images(rows: list[Row]) -> str:
+    return race(rows, "imaging")
+
+
+def legend(rows: list[Row], ours_only: bool) -> str:
+    accuracies = {row.accuracy for row in rows}
+    accuracy = f"{accuracies.pop():.0e}" if len(accuracies) == 1 else "each case's accuracy"
+    target = "the converged curve" if rows[0].model == "cv" else "the optimum"
     text = (
-        f"Times are to within {ACCURACY:.0e} of the optimum."
+        f"Times are to within {accuracy} of {target}."
         " A ratio is the peer's time over proxdsl's, so above 1 proxdsl is ahead."
     )
     if ours_only:

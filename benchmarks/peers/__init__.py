@@ -3,15 +3,25 @@
 from types import SimpleNamespace as Data
 
 from benchmarks.case import Instance
-from benchmarks.peers import by_adelie, by_celer, by_cvxpy, by_skglm, by_sklearn, routines
+from benchmarks.peers import (
+    by_adelie,
+    by_celer,
+    by_cvxpy,
+    by_skglm,
+    by_sklearn,
+    imaging,
+    routines,
+    validation,
+)
 from benchmarks.peers.peer import Peer
 from benchmarks.traits import REGRESSIONS
 
 LIBRARIES = [by_adelie.PEER, by_celer.PEER, by_sklearn.PEER, by_skglm.PEER]
 
 COLUMNS: dict[str, dict[str, list[Peer]]] = {
-    "dedicated": dict.fromkeys(REGRESSIONS, LIBRARIES) | routines.PEERS,
+    "dedicated": dict.fromkeys(REGRESSIONS, LIBRARIES) | routines.PEERS | validation.PEERS,
     "cvxpy": {model: [peer] for model, peer in by_cvxpy.PEERS.items()},
+    "imaging": imaging.PEERS,
 }
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from benchmarks.case import Instance
-from benchmarks.suites import combinations, families, lasso, models, paths
+from benchmarks.suites import combinations, composed, cv, families, images, lasso, models, paths
 
 CASES = {
     suite.__name__.rpartition(".")[2]: suite.CASES
-    for suite in (lasso, models, combinations, paths, families)
+    for suite in (lasso, models, combinations, paths, families, composed, images, cv)
 }
 
 

@@ -1,6 +1,5 @@
 """Every convex proximal-gradient model, small and large. At the large size CVXPY takes seconds."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,37 +8,15 @@ from numpy.random import Generator
 from scipy import fft, special
 
 from benchmarks import generate
-from benchmarks.case import Case, Instance, Source
+from benchmarks.case import Case
 from benchmarks.generate import labels, noisy, zeroing_weight
+from benchmarks.suites.sizes import BLOCK, Values, small_and_large
 from benchmarks.traits import traits
 
 CASES: list[Case] = []
-BLOCK = 5  # group size
 LOGISTIC = {"loss": "logistic", "intercept": True}
 
-Values = dict[str, Any]
-Maker = Callable[..., Values]
-
-
-def family(model: str, text: str, small: tuple, large: tuple) -> Callable[[Maker], Maker]:
-    """Adds two cases. The function makes the data from sizes; its "hints" go to the peers only."""
-
-    def build(maker: Maker, sizes: tuple[int, ...], layout: str, source: Source) -> Instance:
-        data = maker(source.rng, *(source.size(size, BLOCK) for size in sizes))
-        hints = data.pop("hints", {})
-        for name, value in data.items():
-            if np.ndim(value) == 2:
-                data[name] = np.asarray(value, order=layout)
-        return Instance(model, text, data, hints)
-
-    def register(maker: Maker) -> Maker:
-        layouts = "CF" if len(CASES) % 4 else "FC"
-        for label, sizes, layout in zip(("small", "large"), (small, large), layouts, strict=True):
-            name = f"{model.replace(' ', '-')}-{label}"
-            CASES.append(Case(name, partial(build, maker, sizes, layout)))
-        return maker
-
-    return register
+family = partial(small_and_large, CASES)
 
 
 def scores(rng: Generator, n: int, p: int, block: int = 1) -> tuple[np.ndarray, np.ndarray]:

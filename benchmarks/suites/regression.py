@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import optimize, special
 
 from benchmarks import generate
-from benchmarks.case import Case, Instance, Source
+from benchmarks.case import Case, Instance, Source, Target
 from benchmarks.suites import datasets
 from benchmarks.traits import GAMMA, HUBER, traits
 
@@ -131,7 +131,8 @@ def build(
         data["g"] = np.arange(p) // hints["block"]
     d = Data(**hints | data)
     hints["lam_max"] = data["lam"] = lam_max = largest_weight(d)
-    instance = Instance("regression", text_of(d, extras), data, hints, has_optimum=not concave)
+    target = Target.OWN if concave else Target.LEAST
+    instance = Instance("regression", text_of(d, extras), data, hints, target=target)
     if fraction:
         return replace(instance, data=data | {"lam": datasets.weight(source, lam_max, fraction)})
     values = lam_max * np.geomspace(1, 1e-2 if p > n else 1e-3, POINTS)
