@@ -1,4 +1,4 @@
-"""One solve's time and peak memory, in a process of its own. Reads its shape as JSON."""
+"""One call's time and peak memory, in a process of its own. Reads its shape as JSON."""
 
 import ctypes
 import json
@@ -9,26 +9,36 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-import proxdsl
-from benchmarks import generate, timing
+from benchmarks import ours, timing
+from benchmarks.case import Instance, Source
+from benchmarks.suites import composed, datasets, regression
 
-WARM_UP = {"n": 300, "p": 3000}  # large enough to load the compiled code
+WARM_UP = {"n": 300, "p": 3000, "density": 0.02}  # large enough to load the compiled code
 
 
 def problem(
-    seed: int, n: int, p: int, layout: str, block: int = 1, density: float = 0.02
-) -> tuple[str, dict[str, Any]]:
-    rng = np.random.default_rng(seed)
-    if layout == "csc":
-        X = generate.sparse_design(rng, n, p, density)
-    else:
-        X = rng.standard_normal((n, p)) if layout == "C" else rng.standard_normal((p, n)).T
-    y = generate.noisy(rng, X @ generate.coefficients(rng, p, 50 // block, block))
-    data = {"X": X, "y": y, "lam": 0.1 * generate.zeroing_weight(X.T @ y, block)}
-    if block == 1:
-        return "0.5*sumsq(X@w - y) + lam*norm1(w)", data
-    return "0.5*sumsq(X@w - y) + lam*group_norm(w, g)", data | {"g": np.arange(p) // block}
+    seed: int,
+    n: int,
+    p: int = 0,
+    layout: str = "",
+    density: float = 0.0,
+    path: bool = False,
+    dtype: str = "float64",
+    **traits: Any,
+) -> Instance:
+    """A regression, or with no layout a trend filter."""
+    source = Source(np.random.default_rng(seed), 0, None)
+    if not layout:
+        return Instance("trend filter", composed.TREND, composed.trend_filter(source.rng, n))
+    active = 50 // traits.get("block", 1)
+    data = (
+        datasets.scattered(n, p, active, density)
+        if layout == "csc"
+        else datasets.dense(n, p, active)
+    )
+    return regression.build(source, data, layout, None if path else 0.1, dtype=dtype, **traits)
 
 
 def resident(field: str) -> int:
@@ -42,16 +52,15 @@ def reset_peak() -> None:
 
 
 def measure(shape: dict[str, Any]) -> dict[str, float]:
-    text, data = problem(**shape | WARM_UP | {"density": 0.02})
-    proxdsl.solve(text, **data)
-    text, data = problem(**shape)
+    ours.call(problem(**shape | (WARM_UP if "layout" in shape else {"n": 20000})))
+    instance = problem(**shape)
     reset_peak()
     before = resident("VmRSS")
-    proxdsl.solve(text, **data)
+    first, _ = timing.least_time(lambda: ours.call(instance), budget=0, runs=1)
     extra = max(0, resident("VmHWM") - before)
-    seconds, _ = timing.least_time(lambda: proxdsl.solve(text, **data))
-    X = data["X"]
-    arrays = [X.data, X.indices, X.indptr] if shape["layout"] == "csc" else [X]
+    seconds, _ = timing.least_time(lambda: ours.call(instance), runs=timing.runs_for(first))
+    X = instance.data.get("X", instance.data["y"])
+    arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
     return {"seconds": seconds, "extra_bytes": extra, "x_bytes": sum(a.nbytes for a in arrays)}
 
 

@@ -44,12 +44,10 @@ def deblur(d: Data, tol: float, threads: int, step: float) -> Solution:
 
     b, middle = d.B.ravel(), tuple(side // 2 for side in d.k.shape)
     blur = pylops.signalprocessing.Convolve2D(d.B.shape, d.k, offset=middle)
-    # The fit's dual and the differences' each want their own step, which a scale gives them.
-    scale = 1.0
-    operator = pylops.VStack([blur, scale * gradient(d.B.shape)])
-    terms = Box(0, 1), VStack([L2(b=b), L21(2, d.lam / scale)], nn=[b.size, 2 * b.size]), operator
+    operator = pylops.VStack([blur, gradient(d.B.shape)])
+    terms = Box(0, 1), VStack([L2(b=b), L21(2, d.lam)], nn=[b.size, 2 * b.size]), operator
     # The blur's norm is at most 1, and is small where that of the differences is large.
-    U = PrimalDual(*terms, b, tau=step, mu=1 / (8.01 * scale**2 * step), niter=iterations(tol))
+    U = PrimalDual(*terms, b, tau=step, mu=1 / (8.01 * step), niter=iterations(tol))
     return {"U": U.reshape(d.B.shape)}
 
 
@@ -60,12 +58,12 @@ def chambolle(d: Data, tol: float, threads: int) -> Solution:
 
 
 FALLS = [{"fall": fall} for fall in (0.3, 0.5)]
-STEPS = [{"step": step} for step in (1.0, 0.3)]
+STEPS = [{"step": step} for step in (4.0, 2.5)]
 
 PEERS = {
     "denoise": [Peer("PyProximal", "pyproximal", denoise, lambda d: FALLS, (0, 15, 21))],
     "denoise to edges": [
         Peer("scikit-image", "skimage.restoration", chambolle, digits=(0, 24, 27))
     ],
-    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 15, 19))],
+    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 15, 20))],
 }

@@ -1,34 +1,43 @@
-"""The lasso's cross-validation by each library's own routine. A curve is half the squared error."""
+"""The lasso's cross-validation and refit. A curve is half the held-out squared error."""
 
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace as Data
-from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.case import Solution
-from benchmarks.peers import by_adelie
+from benchmarks.peers import by_adelie, by_celer
 from benchmarks.peers.peer import Peer
 from benchmarks.peers.regression import FOREVER
-
-
-def curve(kind: type, d: Data, tol: float, threads: int, **options: Any) -> Solution:
-    from threadpoolctl import threadpool_limits
-
-    folds = list(zip(d.training, d.held_out, strict=True))
-    model = kind(alphas=d.values, cv=folds, tol=tol, n_jobs=threads, **options)
-    with threadpool_limits(1) if threads > 1 else nullcontext():  # the threads go to the folds
-        return {"curve": model.fit(d.X, d.y).mse_path_.mean(axis=1) / 2}
 
 
 def sklearn(d: Data, tol: float, threads: int) -> Solution:
     from sklearn.linear_model import LassoCV
 
-    return curve(LassoCV, d, tol, threads, precompute=False, max_iter=FOREVER)
+    folds = list(zip(d.training, d.held_out, strict=True))
+    options = {"tol": tol, "max_iter": FOREVER, "precompute": False, "n_jobs": threads}
+    with threadpool_limits(1):  # the threads go to the folds
+        fit = LassoCV(alphas=d.values, cv=folds, **options).fit(d.X, d.y)
+    return {"curve": fit.mse_path_.mean(axis=1) / 2}
 
 
-def celer(d: Data, tol: float, threads: int, prune: bool) -> Solution:
-    from celer import LassoCV
+def celer(d: Data, tol: float, threads: int, prune: int) -> Solution:
+    """What celer's `LassoCV` does. That class (0.7.4) fails to start with scikit-learn 1.9."""
 
-    return curve(LassoCV, d, tol, threads, prune=prune, max_iter=200)
+    def fit(**changes: object) -> Solution:
+        return by_celer.solve(Data(**vars(d) | changes), tol, threads, prune=prune)
+
+    def errors(training: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        path = fit(X=d.X[training], y=d.y[training])
+        residuals = d.X[held_out] @ path["w"].T + path["b"] - d.y[held_out, None]
+        return np.mean(residuals**2, axis=0) / 2
+
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        each = pool.map if threads > 1 else map
+        curve = np.mean(list(each(errors, d.training, d.held_out)), axis=0)
+    fit(path=False, lam=d.values[curve.argmin()])
+    return {"curve": curve}
 
 
 def adelie(d: Data, tol: float, threads: int) -> Solution:
@@ -45,7 +54,7 @@ def adelie(d: Data, tol: float, threads: int) -> Solution:
 PEERS = {
     "cv": [
         Peer("adelie", "adelie", adelie, digits=(0, 10, 15)),
-        Peer("celer", "celer", celer, lambda d: [{"prune": False}, {"prune": True}], (0, 6, 10)),
+        Peer("celer", "celer", celer, lambda d: [{"prune": 0}, {"prune": 1}], (0, 6, 10)),
         Peer("scikit-learn", "sklearn.linear_model", sklearn, digits=(0, 5, 10)),
     ]
 }
