@@ -2,56 +2,123 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from proxdsl.emit.replay import Family
+from proxdsl.arrays import Array, check_fits
+from proxdsl.errors import from_plain
 from proxdsl.methods import Options
 from proxdsl.model import Outline
-from proxdsl.operators import Identity
-from proxdsl.paths.grid import default_values
-from proxdsl.paths.path import Path
-from proxdsl.paths.walk import Walk, tasks_at
-from proxdsl.result import Result
-from proxdsl.solving import Data, read_array
+from proxdsl.paths.grid import default_values, from_top
+from proxdsl.paths.knots import knots
+from proxdsl.paths.path import Path, Point
+from proxdsl.paths.progress import Progress
+from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
+from proxdsl.paths.walk import Step, Walk
+from proxdsl.solving import Data
 
 
 def trace(
     outline: Outline, data: Data, vary: str, values: Any, options: Options, began: float
 ) -> Path:
     options.check()
-    with np.errstate(all="ignore"):
-        family = Family(outline, data, vary)
+    with np.errstate(all="ignore"):  # as in a solve
+        family = family_of(outline, data, vary)
+        walk = Walk(family, options, began)
+        if wants_knots(values):
+            with Progress(vary, None, not options.verbose) as progress:
+                found = list(watched(knots(walk), walk, progress))
+            values = np.array([step.at for step in found])
+            return collect(found, walk, values, np.arange(len(found)), straight=True)
         if values is None:
-            values = default_values(family)
-        values = np.array(read_array({"values": values}, "values")).ravel()
-        order = np.argsort(-values, kind="stable")
-        ordered = values[order].tolist()
-        tasks = tasks_at(family, ordered)
-        count, slots = len(values), tasks[0].slots
-        variables = {slot.name: np.empty((count, *slot.shape)) for slot in slots}
-        objectives, gaps, iterations = np.empty(count), np.empty(count), np.empty(count, int)
-        statuses, methods = [""] * count, [""] * count
-        steps = Walk(family, options, began).steps(ordered, tasks, None)
-        for row, (task, end, method, rounds) in zip(order.tolist(), steps, strict=True):
-            if isinstance(end, Result):
-                for name, table in variables.items():
-                    table[row] = end[name]
-                objectives[row] = end.value
-            else:
-                for slot in task.slots:
-                    table = variables[slot.name]
-                    if table.ndim == 2 and type(slot.operator) is Identity:
-                        np.add(end.x[slot.start : slot.start + slot.shape[0]], 0.0, table[row])
-                    else:
-                        table[row] = slot.unpack(end.x)
-                value = end.value
-                if value is None:
-                    value = task.objective.value(end.x, task.objective.scores(end.x))
-                objectives[row] = task.value(value)
-            gaps[row] = np.nan if end.gap is None else end.gap
-            statuses[row], methods[row], iterations[row] = end.status, method, rounds
-    seconds = perf_counter() - began
-    return Path(vary, values, variables, objectives, gaps, statuses, methods, iterations, seconds)
+            values, top = default_values(family, data.get(vary))
+            order = np.arange(len(values))
+            steps = from_top(walk.steps(values.tolist(), options.start), top, options.tol)
+        else:
+            values = read_values(values)
+            order = strongest_first(family, values)
+            steps = walk.steps(values[order].tolist(), options.start)
+        with Progress(vary, len(values), not options.verbose) as progress:
+            return collect(watched(steps, walk, progress), walk, values, order)
+
+
+def watched(steps: Iterator[Step], walk: Walk, progress: Progress) -> Iterator[Step]:
+    """The steps, each shown to whoever asked, until the callback returns True."""
+    callback, verbose = walk.options.callback, walk.options.verbose
+    if verbose:
+        print(f"{walk.family.vary:>12} {'objective':>18} {'gap':>8} {'non-zero':>9} {'seconds':>9}")
+    for step in steps:
+        yield step
+        progress.advance()
+        if not (verbose or callback):
+            continue
+        point = as_point(step, perf_counter() - walk.began)
+        if verbose:
+            gap = "" if point.gap is None else f"{point.gap:.1e}"
+            count = sum(map(np.count_nonzero, point.values()))
+            print(f"{step.at:12.6g} {point.value:18.10g} {gap:>8} {count:9d} {point.seconds:9.3f}")
+        if callback and ((answer := callback(point)) is True or answer is np.True_):
+            return
+
+
+def as_point(step: Step, seconds: float) -> Point:
+    state, value = step.state, step.task.value(step.objective())
+    return Point(
+        step.variables(),
+        value,
+        state.status,
+        state.gap,
+        step.method,
+        step.iterations,
+        seconds,
+        [],
+        at=step.at,
+    )
+
+
+def collect(
+    steps: Iterable[Step], walk: Walk, values: Array, order: Array, straight: bool = False
+) -> Path:
+    """The path whose rows, in this order, are the steps. Every path is made here."""
+    count, rows = len(values), order.tolist()
+    objectives, gaps, iterations = [np.nan] * count, [np.nan] * count, [0] * count
+    statuses, methods = [""] * count, [""] * count
+    tables: dict[str, Array] = {}
+    done = 0
+    for step in steps:
+        row, task, state = rows[done], step.task, step.state
+        tables = tables or {slot.name: empty_table(count, slot.shape) for slot in task.slots}
+        for slot in task.slots:
+            tables[slot.name][row] = slot.unpack(state.x)
+        objectives[row], statuses[row] = task.value(step.objective()), state.status
+        methods[row], iterations[row] = step.method, step.iterations
+        if state.gap is not None:
+            gaps[row] = state.gap
+        done += 1
+    for row in rows[done:]:
+        statuses[row] = "time_limit" if perf_counter() >= walk.deadline else "stopped"
+        for table in tables.values():
+            table[row] = np.nan
+    return Path(
+        walk.family.vary,
+        values,
+        tables,
+        np.array(objectives),
+        np.array(gaps),
+        statuses,
+        methods,
+        np.array(iterations),
+        perf_counter() - walk.began,
+        straight,
+    )
+
+
+def empty_table(count: int, shape: tuple[int, ...]) -> Array:
+    try:
+        check_fits((count, *shape))
+    except ValueError as error:
+        raise from_plain(error) from None
+    return np.empty((count, *shape))

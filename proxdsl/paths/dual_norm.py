@@ -1,0 +1,158 @@
+"""The least weight that zeroes the penalised variables, from one gradient and the dual norm."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from proxdsl.arrays import EPSILON, Array, filled, is_array, is_zero, pick
+from proxdsl.atoms.kink import Kink
+from proxdsl.atoms.sparsity import Folded
+from proxdsl.calculus import Boxed, Chain, Function, Objective, Pieces, Ridged, Scaled, Weighted
+from proxdsl.certify.absorb import absorb, restrict
+from proxdsl.emit.replay import Family
+from proxdsl.errors import ModelError
+from proxdsl.methods import choose
+from proxdsl.paths.walk import share_g
+from proxdsl.split import Task
+
+MARGIN = 1 + 1e-12  # so that a gradient with other rounding errors still leaves the zeros alone
+
+
+class Top(NamedTuple):
+    """The top of a path: from `weight` on, the task's x is optimal, with this objective."""
+
+    weight: float
+    task: Task
+    x: Array
+    value: float
+
+
+class OtherForm(Exception):
+    """The model is not one whose least weight its dual norm gives."""
+
+
+def by_dual_norm(family: Family, task: Task, value: float) -> tuple[Top, Array]:
+    """The top, from the task at any positive value, and the negative gradient of g there."""
+    objective = task.objective
+    if getattr(objective, "links", ()):
+        raise OtherForm
+    slopes = near_zero(objective.penalty)
+    x, scores, u = fit_of(objective, ignored(objective.penalty, objective.operator.width))
+    v = -objective.gradient(u)
+
+    def gauge(weight: float) -> float:
+        try:
+            other = family.task(weight).objective
+        except ModelError:
+            raise OtherForm from None
+        if not share_g(objective, other):
+            raise OtherForm
+        return near_zero(other.penalty).gauge(v)
+
+    weight = crossing(gauge, value, slopes.gauge(v))
+    tilt = 0.0 if objective.linear is None else objective.linear @ x
+    return Top(weight * MARGIN, task, x, objective.loss.value(scores) + tilt), v
+
+
+def near_zero(f: Function) -> Function:
+    """The homogeneous function that has f's slopes at zero."""
+    if type(f) is Function or (isinstance(f, Weighted) and f.atom.homogeneous):
+        return f
+    if isinstance(f, Weighted) and isinstance(f.atom, Folded):
+        return within_cone(Weighted(Kink(-f.atom.lam, f.atom.lam), f.weight), f.atom)
+    if isinstance(f, Boxed):
+        return within_cone(near_zero(f.inner), f)
+    if isinstance(f, Ridged) and is_zero(f.centre):
+        return near_zero(f.inner)
+    if isinstance(f, Scaled):
+        return Scaled(near_zero(f.inner), f.scale)
+    if isinstance(f, Chain):
+        return Chain(near_zero(f.first), near_zero(f.second))
+    if isinstance(f, Pieces):
+        return Pieces([near_zero(piece) for piece in f.functions], f.places, f.size)
+    raise OtherForm
+
+
+def within_cone(f: Function, box: Boxed | Folded) -> Function:
+    """f, with only those of the bounds that touch zero."""
+    if np.any(box.lower > 0) or np.any(box.upper < 0):
+        raise OtherForm
+    if np.all(box.lower < 0) and np.all(box.upper > 0):
+        return f
+    return Boxed(f, np.where(box.lower < 0, -np.inf, 0.0), np.where(box.upper > 0, np.inf, 0.0))
+
+
+def ignored(f: Function, size: int) -> Array:
+    """The entries that f leaves alone, provided that a large weight holds all others at zero."""
+    if type(f) is Function:
+        return np.arange(size)
+    if isinstance(f, Pieces):
+        places = [np.arange(size)[place] for place in f.places]
+        pairs = zip(f.functions, places, strict=True)
+        return np.sort(np.concatenate([at[ignored(piece, len(at))] for piece, at in pairs]))
+    slopes, ones = near_zero(f), np.ones(size)
+    up, down = slopes.flat(ones) != 0, slopes.flat(-ones) != 0
+    if not (np.any(up) or np.any(down)):
+        return np.arange(0)
+    # A prox that moves nothing, however far out, has no ridge, bound or coupling there.
+    far = np.where(up | down, 1e150 * (1.0 + np.arange(size)), 0.0)
+    if all(np.array_equal(f.prox(side, 1e150), side) for side in (far, -far)):
+        return np.flatnonzero(far)
+    raise OtherForm
+
+
+def fit_of(objective: Objective, free: Array) -> tuple[Array, Array, Array]:
+    """The best x that is zero outside `free`, its scores, and the loss's gradient there."""
+    loss, operator, x = objective.loss, objective.operator, np.zeros(objective.operator.width)
+    scores = filled(objective.offset, operator.height)
+    if not len(free):
+        return x, scores, loss.gradient(scores)
+    block = restrict(operator, free)
+    linear = None if objective.linear is None else pick(objective.linear, free)
+    rest = Objective(loss, block, objective.offset, linear, Function(), range(0))
+    if len(free) == 1 and loss.quadratic:  # one Newton step
+        column = block.apply(np.ones(1))
+        x[free] = -rest.gradient(loss.gradient(scores)) / (column @ loss.hessian(scores)(column))
+    else:
+        try:
+            state = deque(choose(rest, "auto").iterate(None, 1e-10), maxlen=1)[0]
+        except FloatingPointError:
+            raise OtherForm from None
+        if state.status != "optimal":
+            raise OtherForm
+        x[free] = state.x
+    scores = rest.scores(x[free])
+    u = loss.gradient(scores)
+    # The gap bounds the value, and a last Newton step makes the gradient as exact.
+    u = u + absorb(objective, scores, block, -rest.gradient(u), 0.0, min(len(free), 20))
+    return x, scores, u
+
+
+def crossing(gauge: Callable[[float], float], weight: float, height: float) -> float:
+    """Where a falling function, which is `height` at `weight`, comes down to 1.
+
+    Secants between logarithms find that at once for any power of the weight.
+    """
+    if height == 0 and gauge(1e-150) == 0:
+        return 0.0
+    low, high, slope = 0.0, math.inf, -1.0
+    for count in range(200):
+        if abs(height - 1) <= 16 * EPSILON:
+            return weight
+        low, high = (weight, high) if height > 1 else (low, weight)
+        if high <= low * (1 + 16 * EPSILON):
+            return high
+        guess = weight * np.float64(height) ** (-1 / slope) if slope < 0 else math.nan
+        if not low < guess < high or count % 8 == 7:
+            guess = weight * 1e3 if high == math.inf else math.sqrt(low * high) or high / 1e3
+        if not (1e-150 < guess < 1e150 and height >= 0):
+            break
+        before, height = height, gauge(float(guess))
+        slope = np.log(np.float64(height) / before) / np.log(guess / weight)
+        weight = float(guess)
+    raise OtherForm

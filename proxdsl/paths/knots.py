@@ -1,0 +1,144 @@
+"""`values="knots"`: reads a model as a lasso, and certifies each breakpoint of its path."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from time import perf_counter
+
+import numpy as np
+
+from proxdsl.arrays import Array, dense, filled, is_uniform
+from proxdsl.calculus import Objective
+from proxdsl.certify import certify
+from proxdsl.emit.replay import Family
+from proxdsl.errors import ModelError, NotConverged
+from proxdsl.methods.support_search.sparse_model import SparseModel
+from proxdsl.operators import Composed, Diagonal, Matrix, Stacked
+from proxdsl.paths.batches import adjoint_each, apply_each
+from proxdsl.paths.least_angle import Cycling, Lasso, LeastAngle
+from proxdsl.paths.walk import Step, Walk, share_g, tasks_at
+
+METHOD = "least_angle"
+BATCH = 32  # knots whose certificates share their products with the operator
+MOST_GRAM_COLUMNS = 4000
+
+
+def knots(walk: Walk) -> Iterator[Step]:
+    """The breakpoints from the largest weight down to 0, or the first `max_iter` of them."""
+    family, options = walk.family, walk.options
+    if options.method not in ("auto", METHOD) or options.start is not None:
+        cause = '`values="knots"` has a method and a start of its own'
+        raise ModelError(cause, mend="Leave out `method` and `start`.")
+    (unit,) = tasks_at(family, [1.0])
+    lasso = as_lasso(family, unit.objective)
+    try:
+        found = LeastAngle(shortened(lasso)).knots()
+    except FloatingPointError:
+        walk.afresh(1.0, unit)  # which names the bad data
+        raise not_a_lasso(family, "the squares of its data overflow") from None
+    found = islice(found, options.max_iter and int(options.max_iter))
+    while batch := next_batch(found, walk):
+        yield from certified(walk, unit.objective, *zip(*batch, strict=True))
+        if perf_counter() >= walk.deadline:
+            return
+
+
+def next_batch(found: Iterator[tuple[float, Array]], walk: Walk) -> list[tuple[float, Array]]:
+    batch = []
+    try:
+        for knot in islice(found, BATCH):
+            batch.append(knot)
+            if perf_counter() >= walk.deadline:
+                break
+    except Cycling:
+        cause = "the knots can't be told apart: the columns are too nearly dependent"
+        raise NotConverged(f"{cause}. Pass numbers as `values`.") from None
+    return batch
+
+
+def certified(
+    walk: Walk, g: Objective, weights: tuple[float, ...], points: tuple[Array, ...]
+) -> Iterator[Step]:
+    """The gradients are taken anew, so the proofs owe nothing to the path's own updates."""
+    scores = apply_each(g.operator, np.array(points)) + g.offset
+    duals = np.array([g.loss.gradient(row) for row in scores])
+    gradients = adjoint_each(g.operator, duals) + (0.0 if g.linear is None else g.linear)
+    tasks = tasks_at(walk.family, list(weights))
+    for weight, task, x, *known in zip(weights, tasks, points, scores, duals, gradients, strict=True):
+        if not share_g(g, task.objective):  # a weight of zero may have a plan of its own
+            known = []
+        state = certify(task.objective, x, walk.options.tol, 200, tuple(known))
+        step = Step(weight, task, state, METHOD, 1)
+        if state.status != "optimal":
+            step = next(walk.steps([weight], step.variables()))
+        yield step
+
+
+def not_a_lasso(family: Family, reason: str) -> ModelError:
+    return ModelError(
+        f'`values="knots"` needs a lasso, whose path is made of straight lines, but {reason}',
+        family.outline.program.objective.span,
+        "Leave out `values` for a grid of weights, or pass the numbers to try.",
+    )
+
+
+def entrywise(family: Family, objective: Objective) -> SparseModel:
+    model = SparseModel(objective)
+    readable = model.read(objective.penalty, np.arange(model.size)) and model.atom is None
+    if not readable or getattr(objective, "links", ()):
+        raise not_a_lasso(family, "its penalty is not a sum of absolute values of the variables")
+    return model
+
+
+def as_lasso(family: Family, objective: Objective) -> Lasso:
+    """The problem whose slopes are those at the weight 1."""
+    loss, operator, size = objective.loss, objective.operator, objective.operator.width
+    if not (loss.quadratic and loss.separable):
+        raise not_a_lasso(family, "its loss is not a sum of squares")
+    h, other = entrywise(family, objective), tasks_at(family, [0.25])[0].objective
+    lighter = entrywise(family, other)
+    same = [(h.ridge, lighter.ridge), (h.centre, lighter.centre)]
+    same += [(h.left, 4 * lighter.left), (h.right, 4 * lighter.right)]
+    if not (share_g(objective, other) and all(np.array_equal(*pair) for pair in same)):
+        cause = f"`{family.vary}` is not just a factor of all its absolute values"
+        raise not_a_lasso(family, cause)
+    if not all(np.all((bound == 0) | np.isinf(bound)) for bound in (h.lower, h.upper)):
+        raise not_a_lasso(family, "it has bounds other than signs")
+
+    origin = np.zeros(operator.height)
+    roots = np.sqrt(filled(loss.curvature(origin), operator.height))
+    linear = np.zeros(size) if objective.linear is None else objective.linear
+    left, right = np.where(h.lower < 0, h.left, -np.inf), np.where(h.upper > 0, h.right, np.inf)
+    if operator.height and is_uniform(roots) and roots[0] > 0:
+        unit = roots[0]  # dividing the objective by its square leaves the operator as it is
+    else:
+        unit, operator = 1.0, Composed([Diagonal(operator.height, roots), operator])
+    target = -(roots / unit) * objective.offset
+    if h.ridge.any():
+        rows = np.sqrt(h.ridge) / unit
+        ridge = Diagonal(size, rows)
+        operator = Stacked([operator, ridge]) if operator.height else ridge
+        target = np.concatenate([target, rows * h.centre])
+    return Lasso(operator, target, linear / unit**2, left / unit**2, right / unit**2)
+
+
+def shortened(lasso: Lasso) -> Lasso:
+    """A tall problem with the Cholesky factor of its Gram matrix as the operator, if that's safe."""
+    operator, width = lasso.operator, lasso.operator.width
+    if not (operator.explicit and 2 * width < operator.height and width <= MOST_GRAM_COLUMNS):
+        return lasso
+    columns = operator.columns(np.arange(width))
+    gram = dense(columns.T @ columns)
+    try:
+        factor = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return lasso
+    independence = np.min(np.diag(factor) ** 2 / np.diag(gram))
+    if not (independence > 1e-4 and math.isfinite(independence)):
+        return lasso
+    target = np.linalg.solve(factor, operator.adjoint(lasso.target))
+    return lasso._replace(
+        operator=Matrix(factor.T), target=target, noise=lasso.noise / independence
+    )

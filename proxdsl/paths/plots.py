@@ -1,0 +1,86 @@
+"""Pictures of paths and of cross-validation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.extras import import_extra
+
+MOST_LABELS, MOST_LINES, MOST_TICKS = 10, 2000, 9
+
+
+def axes_along(vary: str, values: Array, linear: bool, ax: Any) -> Any:
+    """Axes with the values along the bottom: on a log scale if they are spaced more like that."""
+    if ax is None:
+        _, ax = import_extra("matplotlib.pyplot", "plot", "plotting").subplots(layout="constrained")
+    positive = values[values > 0]
+    if not linear and values.min() >= 0 and len(positive) > 1:
+        low, middle, high = positive.min(), np.median(positive), positive.max()
+        if high >= 10 * low and middle < (np.sqrt(low * high) + (low + high) / 2) / 2:
+            if len(positive) == len(values):
+                ax.set_xscale("log")
+            else:
+                ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(low)), linscale=0.3)
+    ax.set_xlabel(vary, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_path(vary: str, values: Array, name: str, rows: Any, straight: bool, ax: Any) -> Any:
+    ax, order = axes_along(vary, values, straight, ax), np.argsort(values)
+    shape, table = np.shape(rows)[1:], np.asarray(rows).reshape(len(values), -1)
+    order = order[~np.isnan(table[order, 0])]
+    values, sizes = values[order], np.fmax.reduce(np.abs(table), axis=0)
+    largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LINES)]
+    if straight and len(values) <= 60:
+        for value in values:
+            ax.axvline(value, color="0.9", linewidth=0.6, zorder=0)
+    if len(rest := largest[MOST_LABELS:]):
+        ax.plot(values, table[:, rest][order], color="0.75", linewidth=0.6)
+    for entry in largest[:MOST_LABELS]:
+        place = ", ".join(map(str, np.unravel_index(entry, shape or (1,))))
+        label = f"{name}[{place}]" if shape else name
+        label = str(rows.columns[entry]) if hasattr(rows, "columns") else label
+        ax.plot(values, table[order, entry], marker="o" * (len(values) == 1), label=label)
+    if shape:
+        ax.axhline(0.0, color="0.3", linewidth=0.8)
+        count_on_top(ax, values, np.count_nonzero(table, axis=1)[order])
+    if shape and len(largest):
+        legend = ax.legend(loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    ax.set_ylabel(name, parse_math=False)
+    return ax
+
+
+def count_on_top(ax: Any, values: Array, counts: Array) -> None:
+    """Mark the number of non-zero entries at well-spaced values, if it changes."""
+    if counts.min() == counts.max():
+        return
+    places = ax.xaxis.get_transform().transform(values)
+    room, shown = (places[-1] - places[0]) / MOST_TICKS, [len(values) - 1]
+    for index in reversed(range(len(values))):
+        if places[shown[-1]] - places[index] >= room:
+            shown.append(index)
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(values[shown], map(str, counts[shown]))
+    top.set_xticks([], minor=True)
+    top.set_xlabel("non-zero entries")
+
+
+def plot_validation(
+    vary: str, values: Array, mean: Array, stderr: Array, best: float, one_se: float, ax: Any
+) -> Any:
+    ax, order = axes_along(vary, values, False, ax), np.argsort(values)
+    values, mean, stderr = values[order], mean[order], stderr[order]
+    (line,) = ax.plot(values, mean, marker=".", markersize=4, label="mean over folds")
+    band = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
+    ax.fill_between(values, mean - stderr, mean + stderr, **band, label="± one standard error")
+    ax.axvline(best, color="0.2", linestyle="--", linewidth=1, label=f"best = {best:.4g}")
+    ax.axvline(one_se, color="0.2", linestyle=":", linewidth=1, label=f"one_se = {one_se:.4g}")
+    ax.set_ylabel("held-out loss per observation")
+    ax.legend()
+    return ax
