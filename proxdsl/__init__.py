@@ -2,12 +2,13 @@
 
 from proxdsl.atoms.user import Proximable, Smooth
 from proxdsl.errors import Infeasible, ModelError, NotConverged, SolveError, Unbounded
-from proxdsl.paths import Path
-from proxdsl.problem import Problem, path, prox, solve
+from proxdsl.paths import CrossValidation, Path
+from proxdsl.problem import Problem, cross_validate, path, prox, solve
 from proxdsl.result import Result
 from proxdsl.syntax import parse
 
 __all__ = [
+    "CrossValidation",
     "Infeasible",
     "ModelError",
     "NotConverged",
@@ -18,6 +19,7 @@ __all__ = [
     "Smooth",
     "SolveError",
     "Unbounded",
+    "cross_validate",
     "parse",
     "path",
     "prox",

@@ -1,8 +1,8 @@
-"""The public calls: `solve`, `path`, `Problem` and `prox`."""
+"""The public calls: `solve`, `path`, `cross_validate`, `Problem` and `prox`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -14,7 +14,7 @@ from proxdsl.errors import ModelError
 from proxdsl.explain import explain
 from proxdsl.methods import Options, choose
 from proxdsl.model import Outline, Term, bind, check_matrices, outline_of
-from proxdsl.paths import Path, trace
+from proxdsl.paths import CrossValidation, Path, trace, validate
 from proxdsl.result import Check, Result
 from proxdsl.solving import Data, by_name, check, read_array, run, solve_outline
 from proxdsl.split import Plan, Split, split
@@ -63,6 +63,28 @@ def path(
     began, outline = perf_counter(), outline_of(text)
     options = take_options(options_and_data)
     return trace(outline, outline.gather(mapping, options_and_data), vary, values, options, began)
+
+
+def cross_validate(
+    text: str,
+    mapping: Data | None = None,
+    /,
+    *,
+    vary: str,
+    rows: str | Sequence[str],
+    folds: Any = 5,
+    values: Any = None,
+    **options_and_data: Any,
+) -> CrossValidation:
+    """Choose among the `values` of `vary` by how well each fits rows that were held out.
+
+    `rows` names the data that have a row for each observation. `folds` is a count, a
+    scikit-learn splitter, or (train, test) pairs of positions. The rest is as for `path`.
+    """
+    began, outline = perf_counter(), outline_of(text)
+    options = take_options(options_and_data)
+    data = outline.gather(mapping, options_and_data)
+    return validate(outline, data, vary, rows, folds, values, options, began)
 
 
 def take_options(keywords: dict[str, Any]) -> Options:
@@ -119,6 +141,22 @@ class Problem:
         began, options = perf_counter(), take_options(options_and_data)
         data = self._with(mapping, options_and_data)
         return trace(self._outline, data, vary, values, options, began)
+
+    def cross_validate(
+        self,
+        mapping: Data | None = None,
+        /,
+        *,
+        vary: str,
+        rows: str | Sequence[str],
+        folds: Any = 5,
+        values: Any = None,
+        **options_and_data: Any,
+    ) -> CrossValidation:
+        """As `proxdsl.cross_validate`. Data given here hold for this call only."""
+        began, options = perf_counter(), take_options(options_and_data)
+        data = self._with(mapping, options_and_data)
+        return validate(self._outline, data, vary, rows, folds, values, options, began)
 
     def explain(self) -> str:
         """The variables, g and h, the prox rule, the method, and why faster ones declined."""

@@ -2,5 +2,6 @@
 
 from proxdsl.paths.path import Path
 from proxdsl.paths.tracing import trace
+from proxdsl.paths.validation import CrossValidation, validate
 
-__all__ = ["Path", "trace"]
+__all__ = ["CrossValidation", "Path", "trace", "validate"]

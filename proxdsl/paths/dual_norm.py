@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled, is_array, is_zero, pick
+from proxdsl.arrays import EPSILON, Array, filled, is_zero, pick
 from proxdsl.atoms.kink import Kink
 from proxdsl.atoms.sparsity import Folded
 from proxdsl.calculus import Boxed, Chain, Function, Objective, Pieces, Ridged, Scaled, Weighted
@@ -39,7 +39,7 @@ class OtherForm(Exception):
 def by_dual_norm(family: Family, task: Task, value: float) -> tuple[Top, Array]:
     """The top, from the task at any positive value, and the negative gradient of g there."""
     objective = task.objective
-    if getattr(objective, "links", ()):
+    if objective.links:
         raise OtherForm
     slopes = near_zero(objective.penalty)
     x, scores, u = fit_of(objective, ignored(objective.penalty, objective.operator.width))

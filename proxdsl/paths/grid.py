@@ -81,7 +81,7 @@ class Search:
         null, objective = self.null, self.null.task.objective
         x, scores = null.state.x, objective.scores(null.state.x)
         heavier = self.family.task(2 * high).objective
-        settled = share_g(objective, heavier) and not getattr(objective, "links", ())
+        settled = share_g(objective, heavier) and not objective.links
         if settled and heavier.penalty.value(x) <= objective.penalty.value(x) * MARGIN:
             v = -objective.gradient(objective.loss.gradient(scores))
             # x is only as exact as a solve makes it, so a margin covers the error in v.
@@ -145,7 +145,7 @@ def growing_penalties(family: Family, value: float) -> tuple[Model, list[Term]]:
     """The terms that a large value can make exactly zero. It is an error if there are none."""
     model, terms = varied_terms(family, value)
     if not terms:
-        raise no_grid(family, "it is a bound or a shift, not the weight of a penalty")
+        raise no_grid(family, "only the weight of a penalty has them, and not a bound or a tilt")
     if not all(map(is_penalty, terms)):
         raise no_grid(family, "it is part of the loss, not the weight of a penalty")
     if not (terms := kinked(terms)):

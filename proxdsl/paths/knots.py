@@ -66,7 +66,9 @@ def certified(
     duals = np.array([g.loss.gradient(row) for row in scores])
     gradients = adjoint_each(g.operator, duals) + (0.0 if g.linear is None else g.linear)
     tasks = tasks_at(walk.family, list(weights))
-    for weight, task, x, *known in zip(weights, tasks, points, scores, duals, gradients, strict=True):
+    for weight, task, x, *known in zip(
+        weights, tasks, points, scores, duals, gradients, strict=True
+    ):
         if not share_g(g, task.objective):  # a weight of zero may have a plan of its own
             known = []
         state = certify(task.objective, x, walk.options.tol, 200, tuple(known))
@@ -87,7 +89,7 @@ def not_a_lasso(family: Family, reason: str) -> ModelError:
 def entrywise(family: Family, objective: Objective) -> SparseModel:
     model = SparseModel(objective)
     readable = model.read(objective.penalty, np.arange(model.size)) and model.atom is None
-    if not readable or getattr(objective, "links", ()):
+    if not readable or objective.links:
         raise not_a_lasso(family, "its penalty is not a sum of absolute values of the variables")
     return model
 
@@ -125,7 +127,7 @@ def as_lasso(family: Family, objective: Objective) -> Lasso:
 
 
 def shortened(lasso: Lasso) -> Lasso:
-    """A tall problem with the Cholesky factor of its Gram matrix as the operator, if that's safe."""
+    """A tall problem with its Gram matrix's Cholesky factor as the operator, if that is safe."""
     operator, width = lasso.operator, lasso.operator.width
     if not (operator.explicit and 2 * width < operator.height and width <= MOST_GRAM_COLUMNS):
         return lasso

@@ -35,6 +35,11 @@ class Cycling(Exception):
 
 
 class LeastAngle:
+    active: Array  # the entries that may move, in the order of the basis's columns
+    signs: Array  # theirs, or 0 where there is no penalty
+    fit: Array
+    pull: Array
+
     def __init__(self, lasso: Lasso) -> None:
         self.lasso, operator = lasso, lasso.operator
         self.lengths = np.sqrt(operator.squared_adjoint(np.ones(operator.height)))
@@ -42,7 +47,9 @@ class LeastAngle:
             raise FloatingPointError
         free = np.flatnonzero((lasso.left == 0) & (lasso.right == 0))
         self.rebuild(free, np.zeros(len(free)))
-        whole, rest = (np.linalg.norm(b) for b in (lasso.target, self.basis.outside(lasso.target)[0]))
+        whole, rest = (
+            np.linalg.norm(b) for b in (lasso.target, self.basis.outside(lasso.target)[0])
+        )
         # Below these levels, the sign of a fitted column or of a gradient means nothing.
         self.noise = lasso.noise * (rest if rest > 8 * EPSILON * whole else whole)
         self.floors = self.noise * self.lengths + lasso.noise * np.abs(lasso.linear)
@@ -115,7 +122,11 @@ class LeastAngle:
             self.rebuild(self.active[kept], self.signs[kept])
         else:
             self.update(*self.basis.drop(place), -1.0)
-            self.active, self.signs, self.fit = self.active[kept], self.signs[kept], self.fit[:, kept]
+            self.active, self.signs, self.fit = (
+                self.active[kept],
+                self.signs[kept],
+                self.fit[:, kept],
+            )
         self.reopen()
 
     def reopen(self) -> None:

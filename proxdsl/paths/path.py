@@ -92,7 +92,9 @@ class Path:
             if solved.ndim == 1:
                 summary = f"from {solved[0]:.6g} to {solved[-1]:.6g}"
             else:
-                summary = f"{np.count_nonzero(solved[0])} to {np.count_nonzero(solved[-1])} non-zero"
+                summary = (
+                    f"{np.count_nonzero(solved[0])} to {np.count_nonzero(solved[-1])} non-zero"
+                )
             lines.append(f"  {name}: shape {rows.shape}, {summary}")
         return "\n".join(lines)
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_nonnegative
+from proxdsl.atoms.kink import Kink
 from proxdsl.emit.replay import Family
 from proxdsl.emit.statements import Program
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.model import Model, Outline, Term, bind
 from proxdsl.model.terms import Point
+from proxdsl.operators import Identity
 from proxdsl.operators.algebra import as_entrywise
 from proxdsl.paths.walk import share_g, tasks_at
 from proxdsl.solving import Data, read_array
@@ -70,14 +72,16 @@ def strongest_first(family: Family, values: Array) -> Array:
 
 def strengthening(high: Model, low: Model) -> float:
     """Negative if `high` holds its variables back less than `low` does."""
-    for (_, *one), (_, *other) in zip(high.comparisons, low.comparisons, strict=False):
-        if np.any(one[0] < other[0]) or np.any(one[1] > other[1]):
+    for one, other in zip(high.comparisons, low.comparisons, strict=False):
+        if np.any(one.lower < other.lower) or np.any(one.upper > other.upper):
             return -1.0
     shares = []
     for model in (high, low):
         point = probe_point(model)
         penalties = value_of(model, [t for t in model.terms if is_penalty(t)], point)
-        shares.append((penalties, value_of(model, [t for t in model.terms if not is_penalty(t)], point)))
+        shares.append(
+            (penalties, value_of(model, [t for t in model.terms if not is_penalty(t)], point))
+        )
     (penalty, loss), (other_penalty, other_loss) = shares
     return penalty - other_penalty or other_loss - loss
 
@@ -111,8 +115,14 @@ def varied_terms(family: Family, value: float) -> tuple[Model, list[Term]]:
     with recording() as tape:
         model = bind(family.outline, data)
     sources_of = Program(tape, data, []).sources_of
+    # A positive linear term is the L1 norm of a variable that can't be negative.
+    sums = [
+        Term(Kink(-1.0, 1.0), slopes, {v: Identity(v.size)}, None, family.outline.program.span)
+        for v, slopes in model.linear.items()
+        if is_nonnegative(slopes)
+    ]
     return model, [
         term
-        for term in model.terms
+        for term in (*model.terms, *sums)
         if family.vary in sources_of([term.atom, term.weight, term.offset, *term.parts.values()])
     ]

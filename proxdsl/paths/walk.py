@@ -53,7 +53,9 @@ def tasks_at(family: Family, values: list[float]) -> list[Task]:
         for value in values:
             tasks.append(family.task(value))
     except (ModelError, SolveError) as error:
-        elsewhere = isinstance(error, ModelError) and family.vary not in f"{error.args[:1]} {error.span}"
+        elsewhere = (
+            isinstance(error, ModelError) and family.vary not in f"{error.args[:1]} {error.span}"
+        )
         if elsewhere and not tasks:  # no value would have done
             raise
         raise placed(error, f"at {family.vary} = {value:.6g}") from None
@@ -67,7 +69,7 @@ def share_g(one: Objective, other: Objective) -> bool:
         and one.operator is other.operator
         and one.offset is other.offset
         and one.linear is other.linear
-        and getattr(one, "links", ()) == getattr(other, "links", ())
+        and one.links == other.links
     )
 
 

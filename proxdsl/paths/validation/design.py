@@ -1,0 +1,129 @@
+"""What is solved on a fold's training rows, and what is measured on its held-out rows.
+
+The training rows stand for all rows: sample weights keep their mean, and each summand is scaled
+to its size on all rows. So a weight means the same in a fold as in the refit.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.errors import ModelError
+from proxdsl.expression import Expression, constant
+from proxdsl.model import Outline
+from proxdsl.paths.path import Path
+from proxdsl.paths.validation.growth import measure
+from proxdsl.paths.validation.roles import Roles
+from proxdsl.paths.validation.rows import Rows
+from proxdsl.paths.validation.summands import Reading, Tables, values_at, weighable
+from proxdsl.solving import Data
+
+
+class Design:
+    def __init__(self, written: Outline, rows: Rows, vary: str, value: float) -> None:
+        """`value` is any that `vary` may take."""
+        self.written, self.rows, self.vary = written, rows, vary
+        variables = frozenset(written.variables({*rows.data, vary}))
+        self.outline, self.factors = weighable(written, variables, frozenset(rows.arrays))
+        self.extra = {vary: value} | dict.fromkeys(self.factors.values(), 1.0)
+        try:
+            self.study(rows.sample())
+        except ModelError:  # among so few rows a column may be constant, and be divided by its std
+            self.study(np.arange(rows.count))
+
+    def study(self, index: Array) -> None:
+        """Sort and measure the summands, on these rows and on each of them twice."""
+        once, twice = (self.rows.take(part) | self.extra for part in (index, np.tile(index, 2)))
+        single, double = self.reading(once), self.reading(twice)
+        for name, variable in single.variables.items():
+            if variable.shape != double.variables[name].shape:
+                raise ModelError(
+                    f"`{name}` has entries for each row, so it can't predict rows it never saw",
+                    self.written.first_use[name],
+                    "Write the model with a design matrix, as in `X@w`, and hold out its rows.",
+                )
+        names = frozenset(self.rows.arrays)
+        self.roles = roles = Roles(single, double, names, self.vary)
+        if not roles.fit:
+            raise ModelError(
+                "no term of the objective fits the rows, so nothing can be measured on them",
+                self.written.program.objective.span,
+                "Put the loss in the objective, and name its data in `rows`.",
+            )
+        read, places = partial(Reading, self.outline, like=single), {*self.factors, *roles.fit}
+        self.growth = self.held_out_growth = measure(read, once, twice, names, places, roles.fit)
+        if roles.statistics:  # with `len(y)` fixed, a mean has become a sum
+            read = partial(read, fixed=self.fixed_by(single))
+            self.held_out_growth = measure(read, once, twice, names, roles.fit, roles.fit)
+
+    def reading(self, data: Data) -> Reading:
+        try:
+            reading = Reading(self.outline, data)
+            for _, node in self.outline.summands:
+                reading.value(node)
+        except ModelError as error:
+            raise self.rows.unsplittable(error) from None
+        return reading
+
+    def fixed_by(self, training: Reading) -> dict[int, Expression]:
+        """What held-out rows take from the training rows, and the factors that they leave out."""
+        fixed = {id(node): constant(np.float64(1.0)) for node in self.roles.multipliers}
+        for node in self.roles.statistics:
+            value = training.value(node)
+            # A vector is one for each column, even if the held-out rows make a square.
+            spelled = value.spelled or len(value.shape) == 1
+            fixed[id(node)] = Expression(value.shape, {}, value.offset, spelled)
+        return fixed
+
+    def training_data(self, train: Array) -> dict[str, Array]:
+        """The data of a fold's model, whose text is `outline`."""
+        data = self.growth.reweighted(self.rows.take(train), self.rows.data) | self.extra
+        for place, name in self.factors.items():
+            data[name] = self.growth.factor(place, len(train), self.rows.count)
+        return data
+
+
+class Judge:
+    """Measures the data fit per held-out row, at each point of a path on `count` training rows."""
+
+    def __init__(self, design: Design, path: Path, training: Data, count: int) -> None:
+        self.design, self.values, self.training, self.count = design, path.values, training, count
+        like = design.roles.once
+        self.fixed = design.fixed_by(Reading(design.outline, training, like))
+        self.tables = {}
+        for name, variable in like.variables.items():
+            table = np.asarray(path[name]).reshape(len(path), -1)
+            self.tables[variable] = (
+                np.array([*map(variable.pack, table)]) if variable.symmetric else table
+            )
+
+    def scores(self, test: Array) -> Array:
+        if not self.design.rows.lacking_class(test):
+            return self.mean_and_mass(test)[0]
+        # Labels are numbered among those present, so add a row of each class and take it off again.
+        extras = self.design.rows.one_of_each_class
+        (both, mass), (added, less) = map(self.mean_and_mass, (np.append(test, extras), extras))
+        return (both * mass - added * less) / (mass - less)
+
+    def mean_and_mass(self, index: Array) -> tuple[Array, float]:
+        design, growth = self.design, self.design.held_out_growth
+        given = design.rows.take(index)
+        data = growth.reweighted(given, self.training) | design.extra
+        for place in design.factors.keys() & design.roles.fit:
+            per_row = design.growth.factor(place, self.count, 1)
+            data[design.factors[place]] = growth.factor(place, len(index), self.count) * per_row
+        if not design.roles.fit_varies:
+            return self.fit(data, self.tables), growth.mass(given, len(index))
+        each = [
+            self.fit(data | {design.vary: value}, {v: t[[row]] for v, t in self.tables.items()})
+            for row, value in enumerate(self.values)
+        ]
+        return np.concatenate(each), growth.mass(given, len(index))
+
+    def fit(self, data: Data, tables: Tables) -> Array:
+        roles = self.design.roles
+        reading = Reading(self.design.outline, data, roles.once, self.fixed)
+        return sum(values_at(reading.summand(place), tables) for place in roles.fit)

@@ -1,0 +1,86 @@
+"""Which summands fit the rows, told from what changes when each row is there twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from proxdsl.operators.algebra import as_entrywise
+from proxdsl.paths.validation.summands import Reading
+from proxdsl.syntax import Call, Name, Negate, Node, Product, Slice, children
+
+
+class Roles:
+    """`fit` holds the places of the data-fit terms. Within them stand:
+
+    - `statistics`, the constants that are computed from the rows, such as `mean(y)`;
+    - `multipliers`, the factors of a whole term that are `vary`, like the C in `C*sum(...)`.
+    """
+
+    def __init__(self, once: Reading, twice: Reading, rows: frozenset[str], vary: str) -> None:
+        self.once, self.twice, self.rows, self.vary = once, twice, rows, vary
+        nodes = dict(enumerate(node for _, node in once.outline.summands))
+        with_rows = [place for place, node in nodes.items() if self.names_in(node) & rows]
+        meeting = [place for place in with_rows if self.meets_rows(nodes[place])]
+        # Where the rows come only as statistics, `-log_det(T)` is as much the fit as `trace(S@T)`.
+        candidates = with_rows if meeting else nodes
+        self.fit = [place for place in candidates if place in meeting or not self.is_penalty(place)]
+        if set(self.fit).isdisjoint(with_rows):
+            self.fit = []
+        self.statistics = [node for place in meeting for node in self.statistics_in(nodes[place])]
+        self.multipliers = [node for at in self.fit for node in self.multipliers_in(nodes[at])]
+        uses = sum(self.uses_of_vary(nodes[place]) for place in self.fit)
+        self.fit_varies = uses > sum(map(self.uses_of_vary, self.multipliers))
+
+    def names_in(self, node: Node) -> frozenset[str]:
+        return self.once.outline.names_in[id(node)]
+
+    def is_constant(self, node: Node) -> bool:
+        return self.names_in(node).isdisjoint(self.once.variables)
+
+    def has_rows(self, node: Node) -> bool:
+        """Whether the node's value has entries for each row."""
+        if self.rows.isdisjoint(self.names_in(node)):
+            return False
+        if isinstance(node, Name | Slice):
+            return True
+        return self.once.value(node).shape != self.twice.value(node).shape
+
+    def meets_rows(self, node: Node) -> bool:
+        """Whether some part of the node has a value for each row that depends on the variables."""
+        if self.is_constant(node):
+            return False
+        return self.has_rows(node) or any(map(self.meets_rows, children(node)))
+
+    def is_penalty(self, place: int) -> bool:
+        """For a summand that sees at most statistics of the rows: whether it only holds back."""
+        names, model = self.names_in(self.once.outline.summands[place][1]), self.once.summand(place)
+        if self.vary in names or not (model.terms or names & self.rows):
+            return True
+        return bool(model.terms and not model.linear) and all(
+            term.atom.sign > 0
+            and (not hasattr(term.atom, "gradient") or all(map(as_entrywise, term.parts.values())))
+            for term in model.terms
+        )
+
+    def statistics_in(self, node: Node) -> Iterator[Node]:
+        if self.rows.isdisjoint(names := self.names_in(node)):
+            return
+        if self.is_constant(node) and self.vary not in names and not self.has_rows(node):
+            yield node
+        else:
+            for child in children(node):
+                yield from self.statistics_in(child)
+
+    def multipliers_in(self, node: Node) -> Iterator[Node]:
+        if isinstance(node, Negate) or (isinstance(node, Call) and node.name in ("sum", "mean")):
+            yield from self.multipliers_in(children(node)[0])
+        elif isinstance(node, Product):
+            for operand in node.operands:
+                if self.names_in(operand) == {self.vary}:
+                    yield operand
+                else:
+                    yield from self.multipliers_in(operand)
+
+    def uses_of_vary(self, node: Node) -> int:
+        own = isinstance(node, Name) and node.name == self.vary
+        return own + sum(map(self.uses_of_vary, children(node)))

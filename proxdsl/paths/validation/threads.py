@@ -1,0 +1,66 @@
+"""Folds side by side, in threads: the compiled loops and BLAS release the interpreter's lock."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any, TypeVar
+
+from proxdsl.parallel import in_shares, thread_count
+
+T = TypeVar("T")
+
+LEAST_SIZE = 100_000  # numbers in the data; with fewer, folds mostly wait for the lock
+
+
+def workers_for(size: int, folds: int) -> int:
+    return min(thread_count(), folds) if size >= LEAST_SIZE else 1
+
+
+def side_by_side(
+    job: Callable[[int], T], count: int, workers: int, abandon: Callable[[], None]
+) -> list[T]:
+    """`job(i)` for each i. If one fails, the others are told, and end before its error is raised.
+
+    They run in the package's own threads, so that a solve shares its passes only with idle ones.
+    """
+    waiting, results = iter(range(count)), dict[int, T]()
+    failures: dict[int, BaseException] = {}
+
+    def work(first: int, last: int) -> None:
+        while first < last and not failures and (number := next(waiting, None)) is not None:
+            try:
+                results[number] = job(number)
+            except BaseException as error:
+                failures[number] = error
+                abandon()
+
+    try:
+        in_shares(work, workers, 1e18 * (workers > 1))
+    except KeyboardInterrupt as error:  # while this thread waited for the others
+        failures[-1] = error
+        abandon()
+    if failures:
+        raise failures[min(failures)]
+    return [results[number] for number in range(count)]
+
+
+class OneBlasThread:
+    """Holds BLAS to one thread. Of several such contexts at once, the last to end restores it."""
+
+    lock, users = Lock(), 0
+    limits: Any = None
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self.lock:
+            if not OneBlasThread.users:
+                OneBlasThread.limits = threadpool_limits(1, "blas")
+            OneBlasThread.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            OneBlasThread.users -= 1
+            if not OneBlasThread.users:
+                OneBlasThread.limits.restore_original_limits()
