@@ -36,8 +36,8 @@ class OtherForm(Exception):
     """The model is not one whose least weight its dual norm gives."""
 
 
-def by_dual_norm(family: Family, task: Task, value: float) -> tuple[Top, Array]:
-    """The top, from the task at any positive value, and the negative gradient of g there."""
+def by_dual_norm(family: Family, task: Task, value: float) -> Top:
+    """The top, from the task at any positive value."""
     objective = task.objective
     if objective.links:
         raise OtherForm
@@ -56,7 +56,7 @@ def by_dual_norm(family: Family, task: Task, value: float) -> tuple[Top, Array]:
 
     weight = crossing(gauge, value, slopes.gauge(v))
     tilt = 0.0 if objective.linear is None else objective.linear @ x
-    return Top(weight * MARGIN, task, x, objective.loss.value(scores) + tilt), v
+    return Top(weight * MARGIN, task, x, objective.loss.value(scores) + tilt)
 
 
 def near_zero(f: Function) -> Function:

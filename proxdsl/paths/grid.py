@@ -30,9 +30,7 @@ def default_values(family: Family, given: object) -> tuple[Array, Top]:
         guess = abs(float(read_array({"value": given}, "value"))) or guess
     (task,) = tasks_at(family, [guess])
     try:
-        top, v = by_dual_norm(family, task, guess)
-        if top.weight and not task.objective.penalty.convex:
-            top = Search(family, guess).past_jumps(top, v)
+        top = by_dual_norm(family, task, guess)
     except OtherForm:
         top = Search(family, guess).top()
     if not top.weight:
@@ -45,10 +43,10 @@ def default_values(family: Family, given: object) -> tuple[Array, Top]:
 def from_top(steps: Iterator[Step], top: Top, tol: float) -> Iterator[Step]:
     """The steps, with exact zeros in the first: there, other points are within `tol` too."""
     first = next(steps)
-    state, value = first.state, first.objective()
+    state = first.state
     if state.status in SOLVED and first.task.slots is top.task.slots:
         zeroed = State(top.x, state.status, top.value, state.bound, state.floor)
-        if top.value - value <= tol * abs(value) if zeroed.gap is None else zeroed.gap <= tol:
+        if zeroed.gap is None or zeroed.gap <= tol:
             first = first._replace(state=zeroed)
     yield first
     yield from steps
@@ -90,15 +88,6 @@ class Search:
                 return Top(weight, self.null.task, self.null.state.x, self.null.objective())
         weight = least(self.solves_to_null, high, 1e-4)
         return Top(weight, self.null.task, self.null.state.x, self.null.objective())
-
-    def past_jumps(self, top: Top, v: Array) -> Top:
-        """A concave penalty may let an entry jump from zero, although its slope holds it there."""
-        holds, weight = self.held_by_prox(top.task, top.x, v), top.weight
-        if holds(weight):
-            return top
-        while not holds(weight) and weight < REACH * top.weight:
-            weight *= 10
-        return top._replace(weight=least(holds, weight, 1e-8) * (1 + 1e-6))
 
     def is_null(self, task: Task, x: Array) -> bool:
         """Whether the penalty is zero, but for the rounding in what cancels inside it."""
