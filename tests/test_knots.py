@@ -1,4 +1,4 @@
-"""The lasso's exact path: against the published one, scikit-learn, and the optimality conditions."""
+"""The lasso's exact path: against the published one, scikit-learn, and single solves."""
 
 import numpy as np
 import pytest

@@ -72,7 +72,7 @@ def itself(w):
         (f"{FIT} + lam*group_norm(w, g, [0, 1, 1, 2])", lambda w: w[3:]),
         (f"{FIT} + lam*group_norm(w, g, orthonormalize=X)", itself),
         (f"{FIT} + lam*norm1(w[:6]) + 0.1*norm1(w[6:])", lambda w: w[:6]),
-        (f"{FIT} + lam*norm1(w - w0) s.t. sum(w) == 1, w >= 0", lambda w: w - DATA["w0"]),
+        (f"{FIT} + lam*norm1(w - w0) s.t. sum(w) == 1, w >= 0", lambda w: abs(w - 1 / P) > 1e-15),
         ("sum(s*logistic_loss(X@w + b, z)) + lam*group_norm(w, g) over w, b", itself),
         ("sum(poisson_loss(X@w + b + s, counts)) + lam*norm1(w) over w, b", itself),
         ("sum(softmax_loss(X@w + b, classes)) + lam*sum(norm2(w, axis=1)) over w, b", itself),
@@ -120,7 +120,7 @@ def test_the_least_weight_follows_the_data_s_units(unit, shift, layout):
         (f"lam*{FIT} + norm1(w)", [0.1, 10, 1]),
         ("sum(huber(X@w - y, lam)) + norm1(w)", [0.1, 2, 1]),
         (f"{FIT} + norm(w, lam)", [1, 1.5, 2, 2.5, 3, 4]),
-        (f"{FIT} + sum_largest(abs(w), lam)", [1, 2, 5]),
+        (f"{FIT} + sum_largest(w, lam)", [1, 2, 5]),
         ("maximize lam*y@X@w - sumsq(w) + lam s.t. sum(w) == 1, w >= 0", [0, 0.1, -1]),
     ],
 )
@@ -182,11 +182,8 @@ def test_limits_and_callbacks_say_which_rows_they_cut():
 
     stopped = path(callback=lambda point: np.count_nonzero(point["w"]) >= 3)
     reached = stopped.statuses.count("optimal")
-    assert (
-        np.count_nonzero(stopped["w"][reached - 2])
-        < 3
-        <= np.count_nonzero(stopped["w"][reached - 1])
-    )
+    before, last = np.count_nonzero(stopped["w"][reached - 2 : reached], axis=1)
+    assert before < 3 <= last
     assert np.isnan(stopped["w"][reached:]).all() and set(stopped.statuses[reached:]) == {"stopped"}
 
     late = path(values=[1, 2], time_limit=0, method="ista")
