@@ -7,17 +7,19 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from proxdsl.calculus import Lift, Objective
 from proxdsl.compiler import COMPILABLE
-from proxdsl.emit import loop
 from proxdsl.emit.library import collect
+from proxdsl.emit.loop import proximal_gradient
+from proxdsl.emit.splitting import metric_for, operator_splitting
 from proxdsl.emit.statements import Printer, Program, quoted
-from proxdsl.errors import ModelError
 from proxdsl.model import Outline, bind
+from proxdsl.operators import Operator
 from proxdsl.split import split
 from proxdsl.tape import recording
 
 TEMPLATE = '''\
-"""A proximal-gradient solver for one model, emitted by proxdsl. Call `solve(data)`."""
+"""{kind} solver for one model, emitted by proxdsl. Call `solve(data)`."""
 
 {imports}
 
@@ -27,19 +29,19 @@ MODEL = {text}
 
 
 def build(data):
-    """The objective g + h for these data, and where each variable lies in x."""
+    """The objective for these data, and where each variable lies in x."""
 {build}
 
 
 def solve(data, tol=1e-6):
     """The variables by name, with the objective proven to be within `tol` of its optimum."""
-    with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
+    with np.errstate(all="ignore"):  # every outcome is checked, so warnings would be noise
         objective, slots = build(data)
-        for state in proximal_gradient(objective, np.zeros(objective.operator.width), tol):
+        for state in {states}:
             if state.status in ("optimal", "stationary"):
                 return {{slot.name: slot.unpack(state.x) for slot in slots}}
-    if state.status == "unbounded":
-        raise RuntimeError("the model is unbounded: it has no optimum")
+    if state.status in ("infeasible", "unbounded"):
+        raise RuntimeError(f"the model is {{state.status}}: it has no optimum")
     raise RuntimeError(f"the solver did not converge: its relative gap is {{state.gap}}")
 
 
@@ -58,30 +60,53 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
     with recording() as tape:
         task = split(bind(outline, data)).task
     objective = task.objective
-    if objective.links:
-        raise ModelError("a model with composed terms can't be emitted")
+    kind, states, entries = loop_for(objective)
     program = Program(tape, data, [objective, task.slots])
-    roots = frozenset({*program.definitions, (loop.__name__, loop.proximal_gradient.__name__)})
+    roots = frozenset({*program.definitions, *((f.__module__, f.__name__) for f in entries)})
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))
     results = {name: getattr(objective, name) for name in PARTS} | {"slots": task.slots}
+    results |= {"links": objective.links} if objective.links else {}
     reserved = {*library.names, *library.imports.replace(",", "").split(), *TEMPLATE_NAMES}
     printer = Printer(program, results, reserved)
     printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1])
-    if matrices := program.sources_of(objective.operator):
-        claim = "np.isfinite(operator.apply(np.ones(operator.width))).all()"
-        printer.require(claim, matrices, "be finite", direct=True)
+    require_finite(printer, "operator", objective.operator)
     printer.define("h(x), reached through its prox", "penalty")
+    if objective.links:
+        printer.define("each link adds function(operator @ x + offset)", "links")
+        for place, link in enumerate(objective.links):
+            field = "argument" if isinstance(link, Lift) else "operator"
+            require_finite(printer, f"links[{place}].{field}", getattr(link, field))
     printer.define("x holds the variables one after another", "slots")
-    printer.lines.append(f"return Objective({', '.join(PARTS)}, {objective.intercepts}), slots")
-    first = library.sections[loop.__name__]
+    arguments = [*PARTS, str(objective.intercepts), *["links"] * bool(objective.links)]
+    printer.lines.append(f"return Objective({', '.join(arguments)}), slots")
+    first = library.sections[entries[0].__module__]
     sections = [first, *(section for section in library.sections.values() if section is not first)]
     return TEMPLATE.format(
+        kind=kind,
+        states=states,
         imports=library.imports,
         text=model_literal(outline.program.span.text),
         constants="\n".join(library.constants),
         build="\n".join(f"    {line}".rstrip() for line in printer.lines),
         sections="\n\n\n".join(sections),
     )
+
+
+def loop_for(objective: Objective) -> tuple[str, str, list[Any]]:
+    """What the solver is called, the source that starts it, and the definitions that this names."""
+    if not objective.links:
+        states = "proximal_gradient(objective, np.zeros(objective.operator.width), tol)"
+        return "A proximal-gradient", states, [proximal_gradient]
+    kind, arguments = metric_for(objective)
+    metric = f"{kind.__name__}({', '.join(['objective', *map(str, arguments)])})"
+    states = f"operator_splitting(objective, {metric}, tol)"
+    return "An operator-splitting", states, [operator_splitting, kind]
+
+
+def require_finite(printer: Printer, name: str, operator: Operator) -> None:
+    if matrices := printer.program.sources_of(operator):
+        claim = f"np.isfinite({name}.apply(np.ones(operator.width))).all()"
+        printer.require(claim, matrices, "be finite", direct=True)
 
 
 def model_literal(text: str) -> str:

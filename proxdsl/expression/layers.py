@@ -15,7 +15,7 @@ class Layers(Groups):
         self.depth, self.count = depth, count
 
     @property
-    def labels(self) -> Array:  # type: ignore[override]
+    def labels(self) -> Array:
         return self.spread(np.arange(self.count))
 
     def spread(self, per_block: Array) -> Array:

@@ -13,6 +13,7 @@ from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.precision import PRECISION
 from proxdsl.methods.screening import SCREENING
 from proxdsl.methods.secant import SECANT
+from proxdsl.methods.splitting import SPLITTING
 from proxdsl.methods.support_search import support_search
 from proxdsl.methods.working_set import WORKING_SET
 
@@ -30,6 +31,7 @@ METHODS = {
         SECANT,
         FISTA,
         ISTA,
+        SPLITTING,
     )
 }
 

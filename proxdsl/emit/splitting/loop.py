@@ -1,0 +1,41 @@
+"""The loop of every emitted module with composed terms."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.calculus import Objective
+from proxdsl.certify import State
+from proxdsl.emit.splitting.anderson import Anderson
+from proxdsl.emit.splitting.judge import Judge
+from proxdsl.emit.splitting.saddle import Saddle
+
+
+def operator_splitting(
+    objective: Objective, metric: Any, tol: float, start: Array = None, duals: Any = None
+) -> Iterator[State]:
+    """Primal-dual steps with Anderson's extrapolation. The last state is not "running"."""
+    saddle = Saddle(objective, metric)
+    judge, anderson = Judge(saddle, tol), Anderson(2 * saddle.half, saddle.half)
+    point = earlier = saddle.first_point(np.zeros(saddle.width) if start is None else start, duals)
+    epoch_end = 10
+    for iteration in itertools.count(1):
+        new, move, weighted = saddle.step(point)
+        point, state = anderson.next(point, move, weighted), None
+        if iteration % 5 == 0:
+            state = judge.judge(new, saddle.residual(new, move, weighted), iteration)
+        if iteration == epoch_end:  # the distance travelled in an epoch sets the next one's steps
+            if state is None or state.status == "running":
+                state = judge.without_optimum(new, earlier) or state
+            if saddle.check_metric(new) | saddle.rebalance(new - earlier):
+                point = new
+                anderson.forget()
+            earlier, epoch_end = new, iteration + max(10, iteration // 3)
+        yield state or State(saddle.primal(new))
+        if state and state.status != "running":
+            return

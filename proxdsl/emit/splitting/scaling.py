@@ -1,0 +1,132 @@
+"""First steps that follow the units of the data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, dot, filled, is_uniform, is_zero, ratio
+from proxdsl.calculus import Ball, Interval, Lift, Objective, Weighted
+from proxdsl.certify.composed import scattered
+from proxdsl.certify.rays import box_of
+from proxdsl.emit.splitting.part import Part
+from proxdsl.operators import Operator
+
+
+def squared_rows(operator: Operator, weights: Array) -> Array:
+    """An estimate of (A*A) @ weights, in which rows of about one size come out equal."""
+    random, roots = np.random.default_rng(0), np.sqrt(weights)
+    probes = (roots * random.choice([-1.0, 1.0], len(roots)) for _ in range(8))
+    norms: Array = sum(operator.apply(probe) ** 2 for probe in probes) / 8
+    usual = typical(norms)
+    return np.where((norms > usual / 16) & (norms < usual * 5), usual, norms)
+
+
+def typical(sizes: Array) -> float:
+    """The median of the sizes that are positive and finite, or 1."""
+    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+    return float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2]) if len(sizes) else 1.0
+
+
+def reciprocal(sizes: Array) -> Array:
+    return 1 / np.where(sizes > 0, sizes, typical(sizes))
+
+
+def set_first_steps(
+    objective: Objective, parts: list[Part], rows: Any = squared_rows, passes: int = 3
+) -> Array:
+    """Give each part its shape and factor. Returns the likely square of each entry of x."""
+    width = objective.operator.width
+    places = [link.place for link in objective.links if isinstance(link, Lift)]
+    is_own = np.arange(width) < (places[0].start if places else width)
+    columns = 1.0 * is_own
+    for _ in range(passes):  # Sinkhorn's scaling of the squared entries
+        shaped = (shape_steps(part, rows, columns) for part in parts if part.entries is None)
+        columns = is_own * reciprocal(sum(shaped, np.zeros(width)))
+    for part in parts:
+        shape_steps(part, rows, columns)
+    unit = np.sqrt(columns) * np.where(scattered(width, 0) > 0, 1.0, -1.0)
+    move = unit * likely_size(objective, parts, unit)
+    if places:  # a lifted entry's unit is that of its atom's values
+        values = [objective.tightened(way) for way in (move, -move, abs(move), 2 * abs(move))]
+        for place in places:
+            move[place] = typical(np.abs(np.concatenate([own[place] for own in values])))
+    for part in parts:
+        shape_steps(part, rows, move * move)
+    set_factors(objective, parts, move)
+    return move * move
+
+
+def shape_steps(part: Part, rows: Any, columns: Array) -> Array:
+    """Make the part's rows weigh alike. Returns the weight that it then puts on each column."""
+    norms = rows(part.operator, columns)
+    if not np.isfinite(norms).all():
+        raise FloatingPointError("the data are so large that their squares overflow")
+    if part.is_quadratic:
+        shape = ratio(filled(part.shape, len(norms)), np.mean(part.shape * norms))
+    else:
+        shape = reciprocal(part.function.even_out(norms))
+        part.shape = shape[0] if is_uniform(shape) else shape
+    return part.operator.squared_adjoint(shape)
+
+
+def set_factors(objective: Objective, parts: list[Part], move: Array) -> None:
+    """Each is a slope over a distance, as seen from a move of the size that x may have."""
+    centre = objective.penalty.prox(0 * move, 1e100)
+    swing = np.sqrt(np.sum((objective.tilt() * move) ** 2) * len(move))
+    swing += bend(objective.penalty.value, centre, move)
+    spans, bends = [], []
+    for part in parts:
+        change = part.operator.apply(move)
+        spans.append(dot(part.shape, change**2))
+        own = 0.0 if part.entries is not None else bend(part.function.value, 0 * change, change)
+        bends.append(spans[-1] / 2 if part.is_quadratic else own)
+    span = sum(span for part, span in zip(parts, spans, strict=True) if not part.is_quadratic)
+    shared = ratio(swing + sum(bends), span) or 1.0
+    for part, span, own in zip(parts, spans, bends, strict=True):
+        if not part.is_quadratic:
+            part.factor = float(np.clip(ratio(own, span) or shared, shared / 1e3, shared * 1e3))
+
+
+def bend(value: Any, centre: Array, move: Array) -> float:
+    """How far a function rises above its value at the centre, on average over ±move."""
+    rise = (value(centre + move) + value(centre - move)) / 2 - value(centre)
+    if not np.isfinite(rise):  # a barrier
+        rise = abs(value(np.abs(move)) - value(2 * np.abs(move)))
+    return rise if 0 < rise < np.inf else 0.0
+
+
+def likely_size(objective: Objective, parts: list[Part], unit: Array) -> float:
+    """The multiple of `unit` that x is likely to be: as far as the data push it, or let it go."""
+    width, penalty = len(unit), objective.penalty
+    pushed = [np.sqrt(np.mean(ratio(penalty.prox(np.zeros(width), 1e100), unit) ** 2))]
+    allowed = [np.abs(end / unit) for end in box_of(penalty, width)]
+    for part in parts:
+        function, change = part.function, part.operator.apply(unit)
+        weights = filled(part.shape, len(change))
+        away = filled(part.offset, len(change))
+        span = np.sqrt(weights @ change**2 / len(change))
+        if isinstance(function, Interval):
+            away = function.prox(away, 1.0)
+            for end in (function.lower, function.upper):
+                allowed.append(ratio(np.abs(end) * np.sqrt(weights), span))
+        elif isinstance(function, Ball):
+            allowed.append(np.full(width, ratio(function.bound, function.inner.value(change))))
+        elif isinstance(function, Weighted) and is_zero(away) and not function.atom.homogeneous:
+            allowed.append(np.full(width, turning_point(objective, part, unit)))
+        pushed.append(ratio(np.sqrt(weights @ away**2 / len(away)), span))
+    return max(pushed) or typical(np.concatenate(allowed))
+
+
+def turning_point(objective: Objective, part: Part, unit: Array) -> float:
+    """The multiple of `unit` at which a curved part balances the other terms."""
+    inwards = part.function.interior(part.operator.height)
+    if np.isnan(inwards).all():  # such functions bend where their argument is about 1
+        return ratio(1.0, np.abs(part.operator.apply(unit)).max())
+    way = unit**2 * part.operator.adjoint(part.shape * np.nan_to_num(inwards))
+    way = ratio(way, np.abs(ratio(way, unit)).max())
+    sizes = 100.0 ** np.arange(-15, 16)
+    values = [objective.value(size * way, objective.scores(size * way)) for size in sizes]
+    best = np.argmin(np.nan_to_num(values, nan=np.inf))
+    return sizes[best] if 0 < best < len(sizes) - 1 else 0.0

@@ -1,0 +1,90 @@
+"""Parts whose prox has no formula. Each search begins where the last one ended."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import EPSILON, Array, pick, ratio
+from proxdsl.calculus.roots import any_prox, falling_root
+from proxdsl.emit.splitting.part import Part
+
+MOST_STEPS = 60
+
+
+class SmoothPart(Part):
+    """A weighted atom that has only a gradient."""
+
+    latest: Array = None
+
+    def ascend(self, y: Array, image: Array, rho: Array) -> tuple[Array, Array]:
+        function, v = self.function, image + y / rho
+
+        def pull(z: Array) -> Array:
+            return without_noise(v - z - function.gradient(z) / rho, np.abs(v) + np.abs(z))
+
+        guess = image if self.latest is None else self.latest
+        if function.separable:
+            self.latest = root_near(pull, guess, 1.0, -np.inf)
+        else:
+            self.latest = joint_root(pull, guess, lambda z: 1 + function.curvature(z) / rho)
+        return function.gradient(self.latest), self.latest
+
+
+class LiftPart(Part):
+    """atom(z) <= t. The projection is the atom's prox, at the price for which its value is t."""
+
+    price: Array = 0.0
+
+    def prox(self, v: Array, step: Array) -> Array:
+        epigraph: Any = self.function
+        atom, size = epigraph.atom, epigraph.size
+        z, t = v[:size], v[size:]
+        own, rise = atom.blocks.shared(pick(step, slice(size))), pick(step, slice(size, None))
+        value = atom.value(np, z)
+
+        def landing(price: Array) -> Array:
+            return any_prox(atom, z, (price if np.ndim(value) else price[0]) * own)
+
+        def excess(price: Array) -> Array:
+            return without_noise(atom.value(np, landing(price)) - t - price * rise, np.abs(t))
+
+        if atom.homogeneous and (atom.radial or atom.elementwise):  # each block shrinks straight
+            fall = own * ratio(value * value, atom.blocks.total(z * z))
+            price = np.maximum(np.maximum((value - t) / (fall + rise), -t / rise), 0.0)
+        else:  # outside the atom's domain, only a positive price gives a finite excess
+            is_lost = ~np.isfinite(value) & (self.price + 0 * t == 0)
+            guess = np.where(is_lost, (np.abs(t) + 1e-30) / rise, self.price)
+            price = self.price = root_near(excess, guess, rise, 0.0)
+        return np.append(landing(price), t + price * rise)
+
+
+def without_noise(excess: Array, size: Array) -> Array:
+    return np.where(np.abs(excess) <= 16 * EPSILON * size, 0.0, excess)
+
+
+def root_near(excess: Callable[[Array], Array], guess: Array, fall: Array, least: float) -> Array:
+    """The root of each entry, which falls at least at the rate `fall`; or else `least`."""
+    far = np.maximum(guess + np.clip(excess(guess) / fall, -1e300, 1e300), least)
+    return falling_root(excess, np.minimum(guess, far), np.maximum(guess, far))
+
+
+def joint_root(pull: Callable[[Array], Array], z: Array, bends: Callable[[Array], Array]) -> Array:
+    """Where a convex function's downhill `pull` vanishes, by Barzilai and Borwein's steps."""
+    if not np.isfinite(left := pull(z)).all():  # a user's function is often for positive entries
+        z = np.abs(z) + (np.abs(z).max() or 1.0)
+        left = pull(z)
+    steps, length, goal = 1 / bends(z), 1.0, 1e-8 * (left @ left)
+    for _ in range(MOST_STEPS):
+        if not left @ left > goal:
+            break
+        move = length * steps * left
+        after = pull(z + move)
+        if after @ after < 4 * left @ left:
+            z, length = z + move, ratio(move @ (move / steps), abs(move @ (left - after))) or 1.0
+            left = after
+        else:
+            length /= 4
+    return z
