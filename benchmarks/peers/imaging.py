@@ -63,7 +63,7 @@ STEPS = [{"step": step} for step in (4.0, 2.5)]
 PEERS = {
     "denoise": [Peer("PyProximal", "pyproximal", denoise, lambda d: FALLS, (0, 15, 21))],
     "denoise to edges": [
-        Peer("scikit-image", "skimage.restoration", chambolle, digits=(0, 24, 27))
+        Peer("scikit-image", "skimage.restoration", chambolle, digits=(0, 24, 26))
     ],
-    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 15, 20))],
+    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 15, 18))],
 }
