@@ -5,9 +5,10 @@ import json
 import os
 import re
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -64,17 +65,14 @@ def race(cases: list[Case], workers: dict[str, Worker], args: argparse.Namespace
         except MissingData as missing:
             print(f"{case.name}: skipped, needs {missing}", file=sys.stderr)
             continue
-        row = compare(case.name, args.seed, instance, workers, args.mode)
-        run = row.ours
-        detail = run.message.partition("\n")[0] or f"{run.method}, {run.iterations} iterations"
-        peers = "; ".join(" ".join(tables.peer_cells(row, column)) for column in row.peers)
-        ours = "" if args.mode == "search" else f"{tables.our_time(row)} ({detail}); "
-        print(f"{case.name}: {ours}{peers}", file=sys.stderr)
-        rows.append(row)
+        rows.append(compare(case.name, args.seed, instance, workers, args.mode))
+        print(tables.progress(rows[-1]), file=sys.stderr)
     return rows
 
 
-def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
+def run_suite(
+    name: str, args: argparse.Namespace, worker_for: Callable[[str], Worker]
+) -> tuple[str, dict[str, Any]]:
     """The suite's Markdown and its figures; nothing if no case was wanted."""
     if name == "resources":
         if args.mode == "search":
@@ -85,9 +83,8 @@ def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]
     columns, table = RACES[name]
     if not (cases := [case for case in CASES[name] if args.only.search(case.name)]):
         return "", {}
-    with ExitStack() as stack:
-        workers = {c: stack.enter_context(Worker(interpreter(c, args), c)) for c in columns}
-        rows = race(cases, workers, args)
+    workers = {column: worker_for(column) for column in columns}
+    rows = race(cases, workers, args)
     if not rows or args.mode == "search":
         return "", {}
     peers = {column: worker.software for column, worker in workers.items()}
@@ -99,23 +96,32 @@ def run_suite(name: str, args: argparse.Namespace) -> tuple[str, dict[str, Any]]
     return text, {"peers": peers, "mode": args.mode, "cases": records}
 
 
+def save(name: str, figures: dict[str, Any], args: argparse.Namespace) -> None:
+    whole = args.mode == "both" and not args.only.pattern  # a partial run must not replace it
+    path = WORK / "results" / f"{name}-seed{args.seed}{'' if whole else '-partial'}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Strict JSON has no infinity, so a missing time or value becomes null.
+    finite = json.loads(json.dumps(figures), parse_constant=lambda name: None)
+    path.write_text(json.dumps(finite, indent=1))
+    print(f"Saved {path}", file=sys.stderr)
+
+
 def main() -> None:
     args = parse_arguments()
     ours = machine.software(["proxdsl", "numpy", "scipy", "numba"])
     setting = {"seed": args.seed, "hardware": machine.hardware(), "ours": ours}
     print(f"- Hardware: {setting['hardware']}.\n{tables.software('Our side', ours)}")
-    for name in args.suite or SUITES:
-        text, figures = run_suite(name, args)
-        if not text:
-            continue
-        print(f"\n## {name.capitalize()}, seed {args.seed}\n\n{text}", flush=True)
-        whole = args.mode == "both" and not args.only.pattern  # a partial run must not replace it
-        path = WORK / "results" / f"{name}-seed{args.seed}{'' if whole else '-partial'}.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Strict JSON has no infinity, so a missing time or value becomes null.
-        finite = json.loads(json.dumps(setting | figures), parse_constant=lambda name: None)
-        path.write_text(json.dumps(finite, indent=1))
-        print(f"Saved {path}", file=sys.stderr)
+    with ExitStack() as stack:
+
+        @cache  # the suites share a worker, and so its JIT
+        def worker_for(column: str) -> Worker:
+            return stack.enter_context(Worker(interpreter(column, args), column))
+
+        for name in args.suite or SUITES:
+            text, figures = run_suite(name, args, worker_for)
+            if text:
+                print(f"\n## Suite `{name}`, seed {args.seed}\n\n{text}", flush=True)
+                save(name, setting | figures, args)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,8 +32,9 @@ def call(instance: Instance) -> Any:
 
 
 def run(instance: Instance, cpu: bool = False) -> Run:
-    """Times the call by the wall clock, or else on one thread by CPU time."""
-    timed = partial(timing.least_time, partial(call, instance), cpu=cpu)
+    """Times the call by the wall clock, or else by CPU time with one BLAS thread."""
+    clock = time.process_time if cpu else time.perf_counter
+    timed = partial(timing.least_time, partial(call, instance), clock=clock)
     timing.pause()
     try:
         with threadpool_limits(1) if cpu else nullcontext():

@@ -59,6 +59,15 @@ def peer_cells(row: Row, column: str) -> list[str]:
     return [name, duration(best.seconds), f"{figure(ratio)}x" if ratio else ""]
 
 
+def progress(row: Row) -> str:
+    run, sides = row.ours, [" ".join(peer_cells(row, column)) for column in row.peers]
+    if run.status != "not run":
+        how = run.message.partition("\n")[0] or run.method
+        how += f", {run.iterations} iterations" if run.iterations else ""
+        sides.insert(0, f"{our_time(row)} ({how})")
+    return f"{row.case}: {'; '.join(sides)}"
+
+
 def summary(title: str, rows: list[Row], column: str) -> str:
     rows = [row for row in rows if column in row.peers]
     ratios = {row.case: ratio for row in rows if (ratio := row.ratio(column))}

@@ -10,11 +10,12 @@ MAX_RUNS = 200
 
 
 def least_time(
-    call: Callable[[], Any], budget: float = BUDGET, runs: int = 3, cpu: bool = False
+    call: Callable[[], Any],
+    budget: float = BUDGET,
+    runs: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> tuple[float, Any]:
     """The least time of `runs` calls, or more if they fit the budget, and the last result."""
-    # A thread's clock stays exact while a CPU timer runs, where the process's falls back on ticks.
-    clock = time.thread_time if cpu else time.perf_counter
     times: list[float] = []
     while len(times) < runs or (sum(times) < budget and len(times) < MAX_RUNS):
         start = clock()

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+import time
 import traceback
 import warnings
 from functools import cache, lru_cache
@@ -49,6 +50,8 @@ def settle(data: Data) -> None:
 
 def measure(peer: peers.Peer, data: Data, request: dict[str, Any]) -> None:
     timer = signal.ITIMER_PROF if request["cpu"] else signal.ITIMER_REAL
+    # A thread's clock stays exact while a CPU timer runs, where the process's falls back on ticks.
+    clock = time.thread_time if request["cpu"] else time.perf_counter
 
     def solve() -> Solution:
         # The alarm's default action ends the process, even inside compiled code.
@@ -59,7 +62,7 @@ def measure(peer: peers.Peer, data: Data, request: dict[str, Any]) -> None:
     settle(data)
     if request["threads"] > 1:
         timing.pause()  # the restarted pools' threads spin at first
-    seconds, solution = timing.least_time(solve, request["budget"], request["runs"], request["cpu"])
+    seconds, solution = timing.least_time(solve, request["budget"], request["runs"], clock)
     signal.setitimer(timer, 0)
     solution = {name: x.toarray() if sparse.issparse(x) else x for name, x in solution.items()}
     transfer.save(Path(request["answer"]), solution | {"seconds": seconds})
