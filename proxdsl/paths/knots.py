@@ -71,7 +71,10 @@ def certified(
     ):
         if not share_g(g, task.objective):  # a weight of zero may have a plan of its own
             known = []
-        state = certify(task.objective, x, walk.options.tol, 200, tuple(known))
+        for effort in 0, 200:  # an exact fit at the weight 0 is proven without any
+            state = certify(task.objective, x, walk.options.tol, effort, tuple(known))
+            if state.status == "optimal":
+                break
         step = Step(weight, task, state, METHOD, 1)
         if state.status != "optimal":
             step = next(walk.steps([weight], step.variables()))

@@ -19,6 +19,7 @@ from proxdsl.paths.basis import Basis
 
 TIE = 1 - 1e-11  # knots that are closer than this are one
 ILL_CONDITIONED = 1e4
+MOST_UPDATES = 24  # before their rounding errors are cleared
 
 
 class Lasso(NamedTuple):
@@ -39,6 +40,7 @@ class LeastAngle:
     signs: Array  # theirs, or 0 where there is no penalty
     fit: Array
     pull: Array
+    updates: int
 
     def __init__(self, lasso: Lasso) -> None:
         self.lasso, operator = lasso, lasso.operator
@@ -80,6 +82,8 @@ class LeastAngle:
                 weight, ties = following, 0
                 yield weight, x
             ties += 1
+            if self.updates >= MOST_UPDATES:
+                self.refine()
         raise Cycling
 
     def entry_weights(self) -> Array:
@@ -144,17 +148,28 @@ class LeastAngle:
         self.fit[1] += steep * mix
         self.pull[0] -= along * products
         self.pull[1] += steep * products
+        self.updates += 1
 
     def rebuild(self, active: Array, signs: Array) -> None:
         """Start again from these entries, with no rounding errors left from earlier ones."""
-        lasso = self.lasso
-        self.basis = basis = Basis(lasso.operator.height)
-        kept = [place for place, index in enumerate(active) if basis.add(self.column(index))]
+        self.basis = Basis(self.lasso.operator.height)
+        kept = [place for place, index in enumerate(active) if self.basis.add(self.column(index))]
         self.active, self.signs = active[kept], signs[kept]
-        rest, along = basis.outside(lasso.target)
-        tilt, steep = basis.mixes @ lasso.linear[self.active], basis.mixes @ self.slopes()
-        self.fit = np.array([along - tilt, steep]) @ basis.mixes
-        images = rest + tilt @ basis.vectors, steep @ basis.vectors
+        self.fit = np.zeros((2, len(kept)))
+        self.refine()
+
+    def refine(self) -> None:
+        """Correct the fit by the columns' own residuals, and take the gradient anew."""
+        lasso, basis, self.updates = self.lasso, self.basis, 0
+        columns = lasso.operator.columns(self.active) if basis.size else basis.vectors.T
+        signs = np.array([[-1.0], [1.0]])
+        images = signs * (self.fit @ columns.T)
+        images[0] += lasso.target
+        wanted = np.array([lasso.linear[self.active], self.slopes()])
+        for _ in range(2):
+            moves = (wanted - images @ columns) @ basis.mixes.T
+            self.fit += signs * moves @ basis.mixes
+            images += moves @ basis.vectors
         self.pull = np.array([lasso.operator.adjoint(image) for image in images])
         self.pull[0] -= lasso.linear
 
