@@ -9,15 +9,15 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.extras import import_extra
 
-MOST_LABELS, MOST_LINES, MOST_TICKS = 10, 2000, 9
+MOST_LABELS, MOST_LINES, MOST_TICKS, MOST_KNOTS = 10, 2000, 9, 60
 
 
-def axes_along(vary: str, values: Array, linear: bool, ax: Any) -> Any:
+def axes_along(vary: str, values: Array, ax: Any) -> Any:
     """Axes with the values along the bottom: on a log scale if they are spaced more like that."""
     if ax is None:
         _, ax = import_extra("matplotlib.pyplot", "plot", "plotting").subplots(layout="constrained")
     positive = values[values > 0]
-    if not linear and values.min() >= 0 and len(positive) > 1:
+    if values.min() >= 0 and len(positive) > 1:
         low, middle, high = positive.min(), np.median(positive), positive.max()
         if high >= 10 * low and middle < (np.sqrt(low * high) + (low + high) / 2) / 2:
             if len(positive) == len(values):
@@ -30,24 +30,30 @@ def axes_along(vary: str, values: Array, linear: bool, ax: Any) -> Any:
 
 
 def plot_path(vary: str, values: Array, name: str, rows: Any, straight: bool, ax: Any) -> Any:
-    ax, order = axes_along(vary, values, straight, ax), np.argsort(values)
+    ax, order = axes_along(vary, values, ax), np.argsort(values)
     shape, table = np.shape(rows)[1:], np.asarray(rows).reshape(len(values), -1)
     order = order[~np.isnan(table[order, 0])]
-    values, sizes = values[order], np.fmax.reduce(np.abs(table), axis=0)
+    values, table = values[order], table[order]
+    sizes, counts = np.abs(table).sum(axis=0), np.count_nonzero(table, axis=1)
     largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LINES)]
-    if straight and len(values) <= 60:
-        for value in values:
+    along, lines = values, table[:, largest].T
+    if straight:  # a log scale bends the lines between knots
+        scale = ax.xaxis.get_transform()
+        between = np.linspace(*scale.transform(values[[0, -1]]), 300)
+        along = np.union1d(values, scale.inverted().transform(between)[1:-1])
+        lines = np.array([np.interp(along, values, line) for line in lines])
+        for value in values if len(values) <= MOST_KNOTS else []:
             ax.axvline(value, color="0.9", linewidth=0.6, zorder=0)
-    if len(rest := largest[MOST_LABELS:]):
-        ax.plot(values, table[:, rest][order], color="0.75", linewidth=0.6)
-    for entry in largest[:MOST_LABELS]:
+    if len(lines) > MOST_LABELS:
+        ax.plot(along, lines[MOST_LABELS:].T, color="0.75", linewidth=0.6)
+    for entry, line in zip(largest[:MOST_LABELS], lines, strict=False):
         place = ", ".join(map(str, np.unravel_index(entry, shape or (1,))))
         label = f"{name}[{place}]" if shape else name
         label = str(rows.columns[entry]) if hasattr(rows, "columns") else label
-        ax.plot(values, table[order, entry], marker="o" * (len(values) == 1), label=label)
+        ax.plot(along, line, marker="o" * (len(values) == 1), label=label)
     if shape:
         ax.axhline(0.0, color="0.3", linewidth=0.8)
-        count_on_top(ax, values, np.count_nonzero(table, axis=1)[order])
+        count_on_top(ax, values, counts)
     if shape and len(largest):
         legend = ax.legend(loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False)
         for text in legend.get_texts():
@@ -65,16 +71,16 @@ def count_on_top(ax: Any, values: Array, counts: Array) -> None:
     for index in reversed(range(len(values))):
         if places[shown[-1]] - places[index] >= room:
             shown.append(index)
-    top = ax.secondary_xaxis("top")
-    top.set_xticks(values[shown], map(str, counts[shown]))
-    top.set_xticks([], minor=True)
-    top.set_xlabel("non-zero entries")
+    for index in shown:
+        place = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+        ax.text(values[index], 1.0, str(counts[index]), color="0.3", **place)
+    ax.set_title("non-zero entries", fontsize="medium", color="0.3", pad=16)
 
 
 def plot_validation(
     vary: str, values: Array, mean: Array, stderr: Array, best: float, one_se: float, ax: Any
 ) -> Any:
-    ax, order = axes_along(vary, values, False, ax), np.argsort(values)
+    ax, order = axes_along(vary, values, ax), np.argsort(values)
     values, mean, stderr = values[order], mean[order], stderr[order]
     (line,) = ax.plot(values, mean, marker=".", markersize=4, label="mean over folds")
     band = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
