@@ -177,6 +177,19 @@ def test_a_parameter_of_the_loss_is_scored_at_its_own_value():
     np.testing.assert_allclose(validated(text, [1, 2]).scores, expected, rtol=1e-5)
 
 
+def test_a_euclidean_norm_grows_as_the_root_of_the_rows():
+    text = "norm2(X@w + b - y)/sqrt(len(y)) + lam*norm1(w) over w, b"
+
+    def fit(train, lam):
+        return proxdsl.solve(text, X=X[train], y=y[train], lam=lam, tol=1e-9)
+
+    def score(result, _, test):
+        return np.sqrt(np.mean((X[test] @ result["w"] + result["b"] - y[test]) ** 2))
+
+    ours = validated(f"norm2{R} + lam*norm1(w) over w, b", [0.3 * N**0.5], tol=1e-9)
+    np.testing.assert_allclose(ours.scores, by_hand(fit, score, [0.3]), rtol=1e-4)
+
+
 def test_the_graphical_lasso_is_scored_on_the_held_out_covariance():
     text = "-log_det(T) + trace(X'@X@T)/len(X) + lam*norm1(T)"
 

@@ -97,6 +97,20 @@ def test_a_path_starts_at_the_least_weight_that_zeroes_the_penalty(text, penalis
     assert top.value == pytest.approx(at.value, rel=1e-6)
 
 
+@pytest.mark.parametrize("unit", [1, 1e-8, 1e8])
+def test_composed_models_have_a_least_weight_too(unit):
+    bends = np.diff(np.eye(N), 2, axis=0)
+    trend = first_point("0.5*sumsq(w - y) + lam*norm1(diff(w, 2))", y=unit * y)
+    least = np.abs(np.linalg.solve(bends @ bends.T, bends @ y)).max()
+    assert trend.at == pytest.approx(unit * least, rel=1e-3)
+    line = np.polyval(np.polyfit(range(N), y, 1), range(N))
+    np.testing.assert_allclose(trend["w"] / unit, line, atol=1e-6)
+
+    median = first_point("norm1(X@w - y) + lam*norm1(w)", X=unit * X)
+    assert median.at == pytest.approx(unit * np.abs(X.T @ np.sign(y)).max(), rel=1e-3)
+    assert not median["w"].any()
+
+
 @pytest.mark.parametrize(("unit", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 def test_the_least_weight_follows_the_data_s_units(unit, shift, layout):
@@ -121,6 +135,8 @@ def test_the_least_weight_follows_the_data_s_units(unit, shift, layout):
         ("sum(huber(X@w - y, lam)) + norm1(w)", [0.1, 2, 1]),
         (f"{FIT} + norm(w, lam)", [1, 1.5, 2, 2.5, 3, 4]),
         (f"{FIT} + sum_largest(w, lam)", [1, 2, 5]),
+        (f"{FIT} + lam*norm1(diff(w, 2)) + norm1(w)", [1, 0, 3]),
+        ("norm1(w) s.t. norm2(X@w - y) <= lam", [6, 20, 6.5]),
         ("maximize lam*y@X@w - sumsq(w) + lam s.t. sum(w) == 1, w >= 0", [0, 0.1, -1]),
     ],
 )

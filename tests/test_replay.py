@@ -67,6 +67,16 @@ def test_a_replayed_plan_is_the_plan_for_the_new_data(text):
     assert replays >= 5
 
 
+@pytest.mark.parametrize("text", [text for text in TEXTS if "lam" in outline_of(text).first_use])
+def test_a_family_s_tasks_are_the_plans_for_its_values(text):
+    outline, given = outline_of(text), generate("squares", "l1", 0, "plain", (30, 12)).data
+    data = outline.gather(given | {"v": np.full(12, 0.5)} if "tv" in text else given, {})
+    family = replay.Family(outline, data, "lam")
+    with np.errstate(all="ignore"):
+        for value in (2.0, 0.5, 0.0, 3.0):
+            assert_same(family.task(value), split(bind(outline, family.data_at(value))).task)
+
+
 def test_a_repeated_text_follows_its_data_and_still_refuses_bad_ones():
     text, y = "0.5*sumsq(w - y) + repeated*norm1(w)", np.array([3.0, -1.0])
     for weight in (0.1, 0.2, 0.3, 0.4, 0.0, 2.0):

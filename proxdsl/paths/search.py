@@ -59,10 +59,13 @@ class Search:
 
         So the search goes up from a weight at which the penalty counts.
         """
-        exponents = sorted(range(-10, 11), key=lambda exponent: (abs(exponent), exponent))
-        weights = (self.guess * STRIDE**exponent for exponent in exponents)
-        low = next((weight for weight in weights if not self.fades(weight)), None)
-        if low is None:
+        ceiling = np.inf
+        for exponent in sorted(range(-10, 11), key=abs):
+            if (low := self.guess * STRIDE**exponent) < ceiling:
+                if not self.fades(low):
+                    break
+                ceiling = low if self.is_null(self.null.task, self.null.state.x) else ceiling
+        else:
             return self.top_at(0.0)
         high = self.climb(self.fades, low * 10, stride=10.0)
         weight = bisected(self.fades, high / 10, high, 1e-4) * (1 + 1e-4)

@@ -38,6 +38,6 @@ class CrossValidation:
         ]
         for name, value in ("best:  ", self.best), ("one_se:", self.one_se):
             row = self.values.tolist().index(value)
-            loss = f"{self.mean[row]:.6g} ± {self.stderr[row]:.2g}"
+            loss = f"{self.mean[row]:.6g} ± {self.stderr[row]:.4g}"
             lines.append(f"  {name} {self.vary} = {value:.6g}, held-out loss {loss}")
         return "\n".join([*lines, repr(self.result)])

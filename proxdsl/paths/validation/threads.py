@@ -10,7 +10,7 @@ from proxdsl.parallel import in_shares, thread_count
 
 T = TypeVar("T")
 
-LEAST_SIZE = 100_000  # numbers in the data; with fewer, folds mostly wait for the lock
+LEAST_SIZE = 400_000  # numbers in the data; with fewer, folds mostly wait for the lock
 
 
 def workers_for(size: int, folds: int) -> int:
