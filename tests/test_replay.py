@@ -67,7 +67,7 @@ def test_a_replayed_plan_is_the_plan_for_the_new_data(text):
     assert replays >= 5
 
 
-@pytest.mark.parametrize("text", [text for text in TEXTS if "lam" in outline_of(text).first_use])
+@pytest.mark.parametrize("text", [text for text in TEXTS if "lam*" in text or "w) <= lam" in text])
 def test_a_family_s_tasks_are_the_plans_for_its_values(text):
     outline, given = outline_of(text), generate("squares", "l1", 0, "plain", (30, 12)).data
     data = outline.gather(given | {"v": np.full(12, 0.5)} if "tv" in text else given, {})

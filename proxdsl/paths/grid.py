@@ -9,26 +9,25 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.certify import State
-from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError
 from proxdsl.paths.dual_norm import OtherForm, Top, by_dual_norm
 from proxdsl.paths.search import Search, no_grid
-from proxdsl.paths.walk import SOLVED, Step, tasks_at
+from proxdsl.paths.walk import SOLVED, Step, Walk, task_at
 from proxdsl.solving import read_array
 
 SPACING = np.linspace(0.0, 1.0, 100)
 
 
-def default_values(family: Family, given: object) -> tuple[Array, Top]:
+def default_values(walk: Walk, given: object) -> tuple[Array, Top]:
     """`given` is the value that the data held, if any. It is only a first guess."""
-    guess = 1.0
+    family, guess = walk.family, 1.0
     with suppress(ModelError):
         guess = abs(float(read_array({"value": given}, "value"))) or guess
-    (task,) = tasks_at(family, [guess])
+    task = task_at(family, guess)
     try:
         top = by_dual_norm(family, task, guess)
     except OtherForm:
-        top = Search(family, guess).top()
+        top = Search(walk, guess).top()
     if not top.weight:
         raise no_grid(family, "the penalised variables are zero whatever it is")
     objective = task.objective

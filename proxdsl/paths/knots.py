@@ -18,7 +18,7 @@ from proxdsl.methods.support_search.sparse_model import SparseModel
 from proxdsl.operators import Composed, Diagonal, Matrix, Stacked
 from proxdsl.paths.batches import adjoint_each, apply_each
 from proxdsl.paths.least_angle import Cycling, Lasso, LeastAngle
-from proxdsl.paths.walk import Step, Walk, share_g, tasks_at
+from proxdsl.paths.walk import Step, Walk, share_g, task_at
 
 METHOD = "least_angle"
 BATCH = 32  # knots whose certificates share their products with the operator
@@ -31,7 +31,7 @@ def knots(walk: Walk) -> Iterator[Step]:
     if options.method not in ("auto", METHOD) or options.start is not None:
         cause = '`values="knots"` has a method and a start of its own'
         raise ModelError(cause, mend="Leave out `method` and `start`.")
-    (unit,) = tasks_at(family, [1.0])
+    unit = task_at(family, 1.0)
     lasso = as_lasso(family, unit.objective)
     try:
         found = LeastAngle(shortened(lasso)).knots()
@@ -65,7 +65,7 @@ def certified(
     scores = apply_each(g.operator, np.array(points)) + g.offset
     duals = np.array([g.loss.gradient(row) for row in scores])
     gradients = adjoint_each(g.operator, duals) + (0.0 if g.linear is None else g.linear)
-    tasks = tasks_at(walk.family, list(weights))
+    tasks = [task_at(walk.family, weight) for weight in weights]
     for weight, task, x, *known in zip(
         weights, tasks, points, scores, duals, gradients, strict=True
     ):
@@ -102,7 +102,7 @@ def as_lasso(family: Family, objective: Objective) -> Lasso:
     loss, operator, size = objective.loss, objective.operator, objective.operator.width
     if not (loss.quadratic and loss.separable):
         raise not_a_lasso(family, "its loss is not a sum of squares")
-    h, other = entrywise(family, objective), tasks_at(family, [0.25])[0].objective
+    h, other = entrywise(family, objective), task_at(family, 0.25).objective
     lighter = entrywise(family, other)
     same = [(h.ridge, lighter.ridge), (h.centre, lighter.centre)]
     same += [(h.left, 4 * lighter.left), (h.right, 4 * lighter.right)]

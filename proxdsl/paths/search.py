@@ -31,10 +31,10 @@ def no_grid(family: Family, reason: str) -> ModelError:
 
 
 class Search:
-    def __init__(self, family: Family, guess: float) -> None:
-        self.family, self.guess = family, guess
-        self.walk = Walk(family, Options(tol=TOL), 0.0)
-        self.model, self.terms = growing_penalties(family, guess)
+    def __init__(self, walk: Walk, guess: float) -> None:
+        self.family, self.guess = walk.family, guess
+        self.walk = Walk(walk.family, Options(TOL, time_limit=walk.options.time_limit), walk.began)
+        self.model, self.terms = growing_penalties(walk.family, guess)
         self.signs = np.random.default_rng(0).choice([-1.0, 1.0], 1009)
         self.null: Step  # the latest solve that zeroed the penalty
 
@@ -85,7 +85,7 @@ class Search:
     def solved(self, weight: float) -> Step | None:
         """The solve at this weight, or None if it is too small to bound the model."""
         try:
-            return next(self.walk.steps([weight]))
+            step = next(self.walk.steps([weight]))
         except Unbounded:
             return None
         except NotConverged:
@@ -94,6 +94,11 @@ class Search:
             if weight == self.guess:
                 raise
             raise no_grid(self.family, error.cause) from None
+        if step.state.status == "time_limit":
+            raise NotConverged(
+                "`time_limit` ended the search for the default values. Raise it, or pass `values`."
+            )
+        return step
 
     def zeroes(self, weight: float) -> bool:
         step = self.solved(weight)

@@ -34,7 +34,7 @@ def trace(
             values = np.array([step.at for step in found])
             return collect(found, walk, values, np.arange(len(found)), straight=True)
         if values is None:
-            values, top = default_values(family, data.get(vary))
+            values, top = default_values(walk, data.get(vary))
             order = np.arange(len(values))
             steps = from_top(walk.steps(values.tolist(), options.start), top, options.tol)
         else:

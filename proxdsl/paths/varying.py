@@ -15,7 +15,7 @@ from proxdsl.model import Model, Outline, Term, bind
 from proxdsl.model.terms import Point
 from proxdsl.operators import Identity
 from proxdsl.operators.algebra import as_entrywise
-from proxdsl.paths.walk import share_g, tasks_at
+from proxdsl.paths.walk import share_g, task_at
 from proxdsl.solving import Data, read_array
 from proxdsl.tape import recording
 
@@ -61,7 +61,7 @@ def strongest_first(family: Family, values: Array) -> Array:
     """The order of the values from the heaviest penalty, or the tightest bound, to the lightest."""
     order = np.argsort(-values, kind="stable")
     ends = values[order[[0, -1]]].tolist()
-    high, low = (task.objective for task in tasks_at(family, ends))
+    high, low = (task_at(family, value).objective for value in ends)
     if share_g(high, low):
         probe = 1.0 + (np.arange(high.operator.width) & 1)
         growth = high.penalty.value(probe) - low.penalty.value(probe)

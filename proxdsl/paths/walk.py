@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -47,19 +48,16 @@ def placed(error: Any, place: str) -> Exception:
     return type(error)(f"{place}, {error.args[0]}", *error.args[1:])
 
 
-def tasks_at(family: Family, values: list[float]) -> list[Task]:
-    tasks = []
+def task_at(family: Family, value: float) -> Task:
     try:
-        for value in values:
-            tasks.append(family.task(value))
-    except (ModelError, SolveError) as error:
-        elsewhere = (
-            isinstance(error, ModelError) and family.vary not in f"{error.args[:1]} {error.span}"
-        )
-        if elsewhere and not tasks:  # no value would have done
+        return family.task(value)
+    except ModelError as error:
+        # A fault that no value would mend, such as missing data, is not this value's.
+        if not (family.builds or family.vary in f"{error.cause} {error.span}"):
             raise
         raise placed(error, f"at {family.vary} = {value:.6g}") from None
-    return tasks
+    except SolveError as error:
+        raise placed(error, f"at {family.vary} = {value:.6g}") from None
 
 
 def share_g(one: Objective, other: Objective) -> bool:
@@ -73,6 +71,33 @@ def share_g(one: Objective, other: Objective) -> bool:
     )
 
 
+class Queue:
+    """The values still to solve. A task may hold a matrix of its own, so it is made late."""
+
+    def __init__(self, family: Family, values: list[float]) -> None:
+        self.family, self.values, self.tasks = family, deque(values), deque[Task]()
+
+    def peek(self) -> tuple[float, Task]:
+        if not self.tasks:
+            self.tasks.append(task_at(self.family, self.values[0]))
+        return self.values[0], self.tasks[0]
+
+    def pop(self) -> tuple[float, Task]:
+        return self.values.popleft(), self.tasks.popleft()
+
+    def sharing_g(self) -> list[Objective]:
+        """The next objective, and those after it that differ from it only in h."""
+        first, alike, known = self.peek()[1].objective, [], list(self.tasks)
+        for place, value in enumerate(self.values):
+            if place == len(known):
+                known.append(task_at(self.family, value))
+                self.tasks.append(known[-1])
+            if not share_g(first, known[place].objective):
+                break
+            alike.append(known[place].objective)
+        return alike
+
+
 class Walk:
     """`max_iter` holds for each point, and `time_limit` for all together."""
 
@@ -83,58 +108,53 @@ class Walk:
 
     def steps(self, values: list[float], start: Data | None = None) -> Iterator[Step]:
         """The points in this order, until the time is up. `start` holds variables by name."""
-        tasks, done = tasks_at(self.family, values), 0
-        x = None if start is None else self.start_from(start, values[0], tasks[0])
+        queue = Queue(self.family, values)
+        earlier = None if start is None else self.start_from(start, *queue.peek())
         while True:
-            for step in self.stretch(values[done:], tasks[done:], x):
+            for step in self.stretch(queue, earlier):
                 yield step
-                done += 1
-                if done == len(tasks) or perf_counter() >= self.deadline:
+                if not queue.values or perf_counter() >= self.deadline:
                     return
-            x = step.state.x
-            if tasks[done].slots is not step.task.slots:  # another plan, with another x
-                x = self.start_from(step.variables(), values[done], tasks[done])
+            earlier, (value, task) = step.state, queue.peek()
+            if task.slots is not step.task.slots:  # another plan, with another x
+                earlier = self.start_from(step.variables(), value, task)
 
-    def stretch(self, values: list[float], tasks: list[Task], x: Array | None) -> Iterator[Step]:
+    def stretch(self, queue: Queue, earlier: State | None) -> Iterator[Step]:
         """As many of the points as one run of one method gives, and at least one."""
-        most, deadline, done = self.options.max_iter, self.deadline, 0
+        most, deadline, count = self.options.max_iter, self.deadline, 0
         try:
-            method, states = self.set_out(tasks, x)
-            count = 0
+            method, states = self.set_out(queue, earlier)
             for state in states:
                 count += 1
                 if state.status in SOLVED:
-                    yield Step(values[done], tasks[done], state, method, count)
-                    done, count = done + 1, 0
+                    yield Step(*queue.pop(), state, method, count)
+                    count = 0
                 elif state.status != "running":
                     break
                 elif count == most or perf_counter() >= deadline:
-                    yield self.cut_short(Step(values[done], tasks[done], state, method, count))
+                    yield self.cut_short(Step(*queue.pop(), state, method, count))
                     return
             else:
                 return
         except FloatingPointError:
             pass
-        yield self.afresh(values[done], tasks[done])
+        yield self.afresh(*queue.pop())
 
-    def set_out(self, tasks: list[Task], x: Array | None) -> tuple[str, Iterator[State]]:
+    def set_out(self, queue: Queue, earlier: State | None) -> tuple[str, Iterator[State]]:
         """A method, and its states for as many of the tasks as it can take in one run."""
-        first, tol = tasks[0].objective, self.options.tol
+        first, tol, x = queue.peek()[1].objective, self.options.tol, earlier and earlier.x
         method, iterate, _ = choose(first, self.options.method)
         if not (method.notices_bad_data or first.operator is self.finite):
             if not has_finite_entries(first.operator):
                 raise FloatingPointError
             self.finite = first.operator
-        if method.follow is None:
-            return method.name, iterate(x, tol)
-        alike = [first]
-        for task in tasks[1:]:
-            if not share_g(first, task.objective):
-                break
-            alike.append(task.objective)
-        while len(alike) > 1 and isinstance(method.prepare(alike[-1]), str):
-            alike.pop()
-        return method.name, method.follow(alike, x, tol) if len(alike) > 1 else iterate(x, tol)
+        if method.follow:
+            alike = queue.sharing_g()
+            while len(alike) > 1 and isinstance(method.prepare(alike[-1]), str):
+                alike.pop()
+            if len(alike) > 1:
+                return method.name, method.follow(alike, x, tol)
+        return method.name, iterate(x, tol)
 
     def cut_short(self, step: Step) -> Step:
         """The point at which a limit was reached, with its gap."""
@@ -161,5 +181,6 @@ class Walk:
         plan = split(bind(self.family.outline, self.family.data_at(value)))
         return plan.pack(read_point(plan, by_name(point)))
 
-    def start_from(self, point: Data, value: float, task: Task) -> Array | None:
-        return helpful_start(task.objective, self.packed(point, value))
+    def start_from(self, point: Data, value: float, task: Task) -> State | None:
+        x = helpful_start(task.objective, self.packed(point, value))
+        return None if x is None else State(x)

@@ -24,7 +24,7 @@ from proxdsl.paths.validation.design import Design, Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
 from proxdsl.paths.validation.threads import OneBlasThread, side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
-from proxdsl.paths.walk import Step, Walk, placed, tasks_at
+from proxdsl.paths.walk import Step, Walk, placed, task_at
 from proxdsl.result import Result
 from proxdsl.solving import Data, solve_outline
 
@@ -42,7 +42,8 @@ def validate(
     options.check()
     with np.errstate(all="ignore"):  # as in a solve
         family = family_of(outline, data, vary)
-        values, order = candidates(family, values, data.get(vary), began)
+        walk = Walk(family, Options(time_limit=options.time_limit), began)
+        values, order = candidates(walk, values, data.get(vary))
         ordered = values[order].tolist()
         first = family.data_at(ordered[0])
         check_matrices(outline, first, bind(outline, first))  # so that errors number all the rows
@@ -64,15 +65,15 @@ def validate(
     )
 
 
-def candidates(family: Family, values: Any, given: Any, began: float) -> tuple[Array, Array]:
+def candidates(walk: Walk, values: Any, given: Any) -> tuple[Array, Array]:
     """The values to try, and their order from the strongest. Defaults come from all the rows."""
     if wants_knots(values):
-        values = np.array([step.at for step in knots(Walk(family, Options(), began))])
+        values = np.array([step.at for step in knots(walk)])
     elif values is None:
-        values = default_values(family, given)[0]
+        values = default_values(walk, given)[0]
     else:
         values = read_values(values)
-        return values, strongest_first(family, values)
+        return values, strongest_first(walk.family, values)
     return values, np.arange(len(values))
 
 
@@ -135,7 +136,7 @@ def refit(family: Family, values: list[float], options: Options, began: float) -
     if options.time_limit is not None:
         options = options._replace(time_limit=max(began + options.time_limit - perf_counter(), 0))
     began = perf_counter()
-    if not tasks_at(family, values[-1:])[0].objective.penalty.convex:
+    if not task_at(family, values[-1]).objective.penalty.convex:
         for step in Walk(family, options, began).steps(values, options.start):
             last = step
         options = options._replace(start=last.variables())
