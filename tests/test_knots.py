@@ -15,7 +15,6 @@ SHIFTED = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
 def knots(text, **data):
     path = proxdsl.path(text, data, vary="lam", values="knots")
     assert set(path.statuses) == {"optimal"}
-    assert set(path.methods[:-1]) <= {"least_angle"}  # no knot needed mending
     assert (np.diff(path.values) < 0).all() and path.values[-1] == 0
     return path
 
@@ -107,6 +106,17 @@ def test_units_and_shifts_move_no_knot(unit, shift):
     plain, moved = knots(SHIFTED, X=X, y=y), knots(SHIFTED, X=X + shift, y=unit * y + shift)
     np.testing.assert_allclose(moved.values / unit, plain.values, rtol=1e-6)
     np.testing.assert_allclose(moved["w"] / unit, plain["w"], atol=1e-6)
+
+
+def test_knots_beyond_proof_are_an_error_that_keeps_the_others():
+    X, y = generated(20, 8)
+    twins = np.hstack([X, X + 1e-11 * generated(20, 8, seed=1)[0]])
+    with pytest.raises(proxdsl.NotConverged, match="too nearly dependent") as caught:
+        knots(LASSO, X=twins, y=y)
+    reached, plain = caught.value.result, knots(LASSO, X=X, y=y)
+    sums = reached["w"][:, :8] + reached["w"][:, 8:]
+    for value, w in zip(plain.values[:-1], plain["w"], strict=False):
+        np.testing.assert_allclose(sums[np.abs(reached.values - value).argmin()], w, atol=1e-6)
 
 
 def test_max_iter_counts_knots():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from time import perf_counter
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from proxdsl.arrays import Array, dense, filled, is_uniform
 from proxdsl.calculus import Objective
-from proxdsl.certify import certify
+from proxdsl.certify import State, certify
 from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError, NotConverged
+from proxdsl.methods import Options
 from proxdsl.methods.support_search.sparse_model import SparseModel
 from proxdsl.operators import Composed, Diagonal, Matrix, Stacked
 from proxdsl.paths.batches import adjoint_each, apply_each
@@ -22,7 +24,7 @@ from proxdsl.paths.walk import Step, Walk, share_g, task_at
 
 METHOD = "least_angle"
 BATCH = 32  # knots whose certificates share their products with the operator
-MOST_GRAM_COLUMNS = 4000
+MOST_GRAM_COLUMNS, MOST_ROUNDS = 4000, 50
 
 
 def knots(walk: Walk) -> Iterator[Step]:
@@ -39,29 +41,26 @@ def knots(walk: Walk) -> Iterator[Step]:
         walk.afresh(1.0, unit)  # which names the bad data
         raise not_a_lasso(family, "the squares of its data overflow") from None
     found = islice(found, options.max_iter and int(options.max_iter))
-    while batch := next_batch(found, walk):
-        yield from certified(walk, unit.objective, *zip(*batch, strict=True))
-        if perf_counter() >= walk.deadline:
-            return
-
-
-def next_batch(found: Iterator[tuple[float, Array]], walk: Walk) -> list[tuple[float, Array]]:
     batch = []
     try:
-        for knot in islice(found, BATCH):
+        for knot in found:
             batch.append(knot)
             if perf_counter() >= walk.deadline:
                 break
+            if len(batch) == BATCH:
+                yield from certified(walk, unit.objective, batch)
+                batch = []
     except Cycling:
-        cause = "the knots can't be told apart: the columns are too nearly dependent"
-        raise NotConverged(f"{cause}. Pass numbers as `values`.") from None
-    return batch
+        yield from certified(walk, unit.objective, batch)
+        raise unresolved("a tie between knots can't be resolved") from None
+    yield from certified(walk, unit.objective, batch)
 
 
-def certified(
-    walk: Walk, g: Objective, weights: tuple[float, ...], points: tuple[Array, ...]
-) -> Iterator[Step]:
+def certified(walk: Walk, g: Objective, batch: list[tuple[float, Array]]) -> Iterator[Step]:
     """The gradients are taken anew, so the proofs owe nothing to the path's own updates."""
+    if not batch:
+        return
+    weights, points = zip(*batch, strict=True)
     scores = apply_each(g.operator, np.array(points)) + g.offset
     duals = np.array([g.loss.gradient(row) for row in scores])
     gradients = adjoint_each(g.operator, duals) + (0.0 if g.linear is None else g.linear)
@@ -75,10 +74,27 @@ def certified(
             state = certify(task.objective, x, walk.options.tol, effort, tuple(known))
             if state.status == "optimal":
                 break
-        step = Step(weight, task, state, METHOD, 1)
         if state.status != "optimal":
-            step = next(walk.steps([weight], step.variables()))
-        yield step
+            state = with_borrowed_bound(walk, weight, state)
+        yield Step(weight, task, state, METHOD, 1)
+
+
+def with_borrowed_bound(walk: Walk, weight: float, state: State) -> State:
+    """The same point, proven by a solve's bound. Another optimum would not lie on the path."""
+    solver = Walk(walk.family, Options(walk.options.tol / 2, max_iter=MOST_ROUNDS), 0.0)
+    with suppress(NotConverged):
+        best = next(solver.steps([weight])).state
+        state = State(state.x, "optimal", state.value, best.bound, best.floor)
+        if state.gap is not None and state.gap <= walk.options.tol:
+            return state
+    raise unresolved(f"at {walk.family.vary} = {weight:.6g}, a knot can't be proven")
+
+
+def unresolved(what: str) -> NotConverged:
+    return NotConverged(
+        f"{what}: the columns are too nearly dependent. The knots before it are this error's "
+        "`.result`. Pass numbers as `values`, or drop the columns that nearly repeat others."
+    )
 
 
 def not_a_lasso(family: Family, reason: str) -> ModelError:

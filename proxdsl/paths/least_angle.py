@@ -66,20 +66,22 @@ class LeastAngle:
         while ties < 50 * len(self.lengths) + 1000:
             entries, exits = self.entry_weights(), self.exit_weights()
             following = min(max(entries.max(), exits.max(initial=0.0)), weight)
-            moves = following < weight * TIE
-            leaving = exits >= following * TIE
-            x = self.point(following, leaving) if moves else None
             if following == 0:
-                yield 0.0, self.point(0.0, exits > 0)
+                yield 0.0, self.point(0.0)
                 return
-            first = int(np.argmax(entries >= following * TIE))
-            enters = entries[first] >= following * TIE
-            if leaving.any() and not (enters and first < self.active[leaving].min()):
-                self.drop(int(np.argmax(self.active == self.active[leaving].min())))
-            elif not self.add(first):
-                continue
-            if moves:
-                weight, ties = following, 0
+            moves = following < weight * TIE
+            entering, leaving = entries >= following * TIE, self.active[exits >= following * TIE]
+            first = int(np.argmax(entering))
+            # A knot's x is taken from the smaller of its two sets, which is better conditioned.
+            if len(leaving) and not (entering[first] and first < leaving.min()):
+                self.drop(int(np.argmax(self.active == leaving.min())))
+                x = self.point(following) if moves else None
+            else:
+                x = self.point(following) if moves else None
+                if not self.add(first):
+                    continue
+            if x is not None:
+                x[leaving], weight, ties = 0.0, following, 0
                 yield weight, x
             ties += 1
             if self.updates >= MOST_UPDATES:
@@ -101,9 +103,9 @@ class LeastAngle:
         crosses = self.signs * at_zero * self.lengths[self.active] < -self.noise
         return np.where(crosses, np.abs(at_zero / rate), 0.0)
 
-    def point(self, weight: float, leaving: Array) -> Array:
+    def point(self, weight: float) -> Array:
         x, entries = np.zeros(len(self.lengths)), self.fit[0] - weight * self.fit[1]
-        vanished = leaving | (self.signs * entries * self.lengths[self.active] <= self.noise)
+        vanished = self.signs * entries * self.lengths[self.active] <= self.noise
         x[self.active] = np.where(vanished & (self.signs != 0), 0.0, entries)
         return x
 

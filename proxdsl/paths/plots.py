@@ -39,7 +39,8 @@ def plot_path(vary: str, values: Array, name: str, rows: Any, straight: bool, ax
     along, lines = values, table[:, largest].T
     if straight:  # a log scale bends the lines between knots
         scale = ax.xaxis.get_transform()
-        between = np.linspace(*scale.transform(values[[0, -1]]), 300)
+        low, high = scale.transform(values[[0, -1]])
+        between = np.linspace(low, high, 300)
         along = np.union1d(values, scale.inverted().transform(between)[1:-1])
         lines = np.array([np.interp(along, values, line) for line in lines])
         for value in values if len(values) <= MOST_KNOTS else []:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, check_fits
-from proxdsl.errors import from_plain
+from proxdsl.errors import NotConverged, from_plain
 from proxdsl.methods import Options
 from proxdsl.model import Outline
 from proxdsl.paths.grid import default_values, from_top
@@ -29,10 +29,7 @@ def trace(
         family = family_of(outline, data, vary)
         walk = Walk(family, options, began)
         if wants_knots(values):
-            with Progress(vary, None, not options.verbose) as progress:
-                found = list(watched(knots(walk), walk, progress))
-            values = np.array([step.at for step in found])
-            return collect(found, walk, values, np.arange(len(found)), straight=True)
+            return along_knots(walk)
         if values is None:
             values, top = default_values(walk, data.get(vary))
             order = np.arange(len(values))
@@ -43,6 +40,22 @@ def trace(
             steps = walk.steps(values[order].tolist(), options.start)
         with Progress(vary, len(values), not options.verbose) as progress:
             return collect(watched(steps, walk, progress), walk, values, order)
+
+
+def along_knots(walk: Walk) -> Path:
+    found: list[Step] = []
+
+    def so_far() -> Path:
+        values = np.array([step.at for step in found])
+        return collect(found, walk, values, np.arange(len(found)), straight=True)
+
+    with Progress(walk.family.vary, None, not walk.options.verbose) as progress:
+        try:
+            for step in watched(knots(walk), walk, progress):
+                found.append(step)
+        except NotConverged as error:
+            raise NotConverged(str(error), so_far() if found else None) from None
+    return so_far()
 
 
 def watched(steps: Iterator[Step], walk: Walk, progress: Progress) -> Iterator[Step]:
