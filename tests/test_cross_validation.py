@@ -97,6 +97,11 @@ def test_sample_weights_count_as_repeated_rows(objective, lam, score):
     np.testing.assert_allclose(ours.scores / score, theirs.mse_path_, rtol=1e-7)
 
 
+def test_a_size_follows_the_held_out_rows():
+    ours = validated("mean((hstack(X, ones(len(y), 1))@w - y)^2)/2 + lam*norm1(w[:-1])")
+    np.testing.assert_allclose(2 * ours.scores, reference().mse_path_, rtol=1e-7)
+
+
 @pytest.mark.parametrize("unit", [1e-8, 1e12])
 def test_a_positive_response_is_not_taken_for_weights(unit):
     ours = validated(LASSO, unit * ALPHAS, y=unit * (y + 50))

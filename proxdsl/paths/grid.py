@@ -41,7 +41,9 @@ def from_top(steps: Iterator[Step], top: Top, tol: float) -> Iterator[Step]:
     state = first.state
     if state.status in SOLVED and first.task.slots is top.task.slots:
         zeroed = State(top.x, state.status, top.value, state.bound, state.floor)
-        if zeroed.gap is None or zeroed.gap <= tol:
+        value = first.objective()
+        as_good = top.value - value <= tol * abs(value) if zeroed.gap is None else zeroed.gap <= tol
+        if as_good or state.status == "stationary":
             first = first._replace(state=zeroed)
     yield first
     yield from steps

@@ -67,9 +67,13 @@ class Roles:
             return
         if self.is_constant(node) and self.vary not in names and not self.has_rows(node):
             yield node
-        else:
-            for child in children(node):
-                yield from self.statistics_in(child)
+            return
+        inner = children(node)
+        # A `len(y)` that gives a size, as in `ones(len(y))`, must follow the held-out rows.
+        if self.has_rows(node) and not any(map(self.has_rows, inner)):
+            return
+        for child in inner[:1] if isinstance(node, Call) and node.name == "reshape" else inner:
+            yield from self.statistics_in(child)
 
     def multipliers_in(self, node: Node) -> Iterator[Node]:
         if isinstance(node, Negate) or (isinstance(node, Call) and node.name in ("sum", "mean")):
