@@ -13,7 +13,7 @@ from sklearn import linear_model, model_selection
 
 import proxdsl
 from proxdsl import parallel
-from proxdsl.paths.validation import threads
+from proxdsl.paths.validation import running, threads
 
 N, P = 43, 7
 random = np.random.default_rng(0)
@@ -303,6 +303,14 @@ def test_a_failure_names_its_fold_and_value(two_threads):
     with pytest.raises(proxdsl.Unbounded, match="in fold 4, at lam = 0, "):
         text = "sum(logistic_loss(X@w + b, z)) + lam*norm1(w) over w, b"
         validated(text, [1, 0], X=X[:, :1], z=labels, tol=1e-6)
+
+
+def test_a_path_that_is_scored_in_parts_gives_the_same_curve(monkeypatch):
+    monkeypatch.setattr(running, "LEAST_TABLE", 0)
+    ours = proxdsl.cross_validate(
+        LASSO, X=X, y=y, vary="lam", rows="X y", values=np.tile(ALPHAS, 5), folds=4, tol=1e-11
+    )
+    np.testing.assert_allclose(2 * ours.scores, np.tile(reference().mse_path_, (5, 1)), rtol=1e-7)
 
 
 def test_limits_leave_unreached_values_out():

@@ -111,6 +111,12 @@ def test_composed_models_have_a_least_weight_too(unit):
     assert not median["w"].any()
 
 
+def test_a_wide_composed_model_has_the_shorter_range():
+    text, wide = "norm2(X@w + b - y) + lam*norm1(w) over w, b", {"X": X[:8], "y": y[:8]}
+    values = path(text, data=wide, callback=lambda point: True).values
+    assert values[-1] / values[0] == pytest.approx(0.01)
+
+
 @pytest.mark.parametrize(("unit", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e6)])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
 def test_the_least_weight_follows_the_data_s_units(unit, shift, layout):

@@ -14,6 +14,7 @@ from proxdsl.paths.dual_norm import OtherForm, Top, by_dual_norm
 from proxdsl.paths.search import Search, no_grid
 from proxdsl.paths.walk import SOLVED, Step, Walk, task_at
 from proxdsl.solving import read_array
+from proxdsl.split import Task
 
 SPACING = np.linspace(0.0, 1.0, 100)
 
@@ -30,9 +31,16 @@ def default_values(walk: Walk, given: object) -> tuple[Array, Top]:
         top = Search(walk, guess).top()
     if not top.weight:
         raise no_grid(family, "the penalised variables are zero whatever it is")
+    return top.weight * (0.01 if is_wide(task) else 0.001) ** SPACING, top
+
+
+def is_wide(task: Task) -> bool:
+    """Whether features outnumber rows. A composed loss is a link with data in its offset."""
     objective = task.objective
-    wide = objective.operator.width - len(objective.intercepts) > objective.operator.height > 0
-    return top.weight * (0.01 if wide else 0.001) ** SPACING, top
+    losses = (link.operator.height for link in objective.links if np.any(link.offset))
+    rows = objective.operator.height or max(losses, default=0)
+    intercepts = len(objective.intercepts) or sum(not slot.shape for slot in task.slots)
+    return sum(slot.operator.width for slot in task.slots) - intercepts > rows > 0
 
 
 def from_top(steps: Iterator[Step], top: Top, tol: float) -> Iterator[Step]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -91,5 +90,5 @@ def could_weigh(array: Array) -> bool:
 
 def exact(power: float) -> float:
     """The simple fraction that the power is, or 0."""
-    simple = float(Fraction(power).limit_denominator(12))
-    return simple if abs(power - simple) < 1e-11 else 0.0
+    fractions = (round(power * parts) / parts for parts in range(1, 13))
+    return next((simple for simple in fractions if abs(power - simple) < 1e-11), 0.0)

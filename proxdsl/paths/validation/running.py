@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -27,6 +28,8 @@ from proxdsl.paths.varying import family_of, read_values, strongest_first, wants
 from proxdsl.paths.walk import Step, Walk, placed, task_at
 from proxdsl.result import Result
 from proxdsl.solving import Data, solve_outline
+
+LEAST_TABLE = 2**20  # entries of a fold's path that are scored together
 
 
 def validate(
@@ -119,9 +122,17 @@ class Folding:
         data = design.training_data(train)
         walk = Walk(Family(design.outline, data, design.vary), options, perf_counter())
         steps = self.while_wanted(watched(walk.steps(values, options.start), walk, self.progress))
-        path = collect(steps, walk, np.array(values), np.arange(len(values)))
-        scores = Judge(design, path, data, len(train)).scores(test)
-        return np.where(path.iterations > 0, scores, np.nan)
+        scores = np.full(len(values), np.nan)
+        # A part of the path at a time: for sparse data, all of it may be far larger than they are.
+        width = sum(variable.size for variable in design.roles.once.variables.values())
+        count = 1 + max(LEAST_TABLE, design.rows.size // 4) // width
+        for first in range(0, len(values), count):
+            some = np.array(values[first : first + count])
+            path = collect(islice(steps, count), walk, some, np.arange(len(some)))
+            if reached := np.count_nonzero(path.iterations):
+                found = Judge(design, path, data, len(train)).scores(test)
+                scores[first : first + reached] = found[:reached]
+        return scores
 
     def while_wanted(self, steps: Iterator[Step]) -> Iterator[Step]:
         for step in steps:
