@@ -59,7 +59,7 @@ def validate(
         stderr = np.sqrt(((scores - mean[:, None]) ** 2).mean(axis=1) / (len(pairs) - 1))
         best = int(np.argmin(np.where(np.isnan(mean), np.inf, mean)))  # of equals, the strongest
         one_se = int(np.argmax(mean <= mean[best] + np.nan_to_num(stderr[best])))
-        result = refit(family, ordered[: best + 1], options, began)
+        result = refit(family, ordered[: best + 1], options, began, len(pairs))
     given = np.argsort(order)
     curve = scores[given], mean[given], stderr[given]
     seconds = perf_counter() - began
@@ -141,11 +141,14 @@ class Folding:
                 return
 
 
-def refit(family: Family, values: list[float], options: Options, began: float) -> Result:
+def refit(
+    family: Family, values: list[float], options: Options, began: float, folds: int
+) -> Result:
     """The usual solve at the last value. A nonconvex model comes down its path, as folds did."""
     options = options._replace(callback=None, verbose=False)
-    if options.time_limit is not None:
-        options = options._replace(time_limit=max(began + options.time_limit - perf_counter(), 0))
+    if options.time_limit is not None:  # it keeps its share, even if the folds ran over
+        left = began + options.time_limit - perf_counter()
+        options = options._replace(time_limit=max(left, options.time_limit / (folds + 1)))
     began = perf_counter()
     if not task_at(family, values[-1]).objective.penalty.convex:
         for step in Walk(family, options, began).steps(values, options.start):
