@@ -1,4 +1,4 @@
-"""What is solved on a fold's training rows, and what is measured on its held-out rows.
+"""What is solved on a fold's training rows.
 
 The training rows stand for all rows: sample weights keep their mean, and each summand is scaled
 to its size on all rows. So a weight means the same in a fold as in the refit.
@@ -14,11 +14,10 @@ from proxdsl.arrays import Array
 from proxdsl.errors import ModelError
 from proxdsl.expression import Expression, constant
 from proxdsl.model import Outline
-from proxdsl.paths.path import Path
 from proxdsl.paths.validation.growth import measure
 from proxdsl.paths.validation.roles import Roles
 from proxdsl.paths.validation.rows import Rows
-from proxdsl.paths.validation.summands import Reading, Tables, values_at, weighable
+from proxdsl.paths.validation.summands import Reading, weighable
 from proxdsl.solving import Data
 
 
@@ -84,46 +83,3 @@ class Design:
         for place, name in self.factors.items():
             data[name] = self.growth.factor(place, len(train), self.rows.count)
         return data
-
-
-class Judge:
-    """Measures the data fit per held-out row, at each point of a path on `count` training rows."""
-
-    def __init__(self, design: Design, path: Path, training: Data, count: int) -> None:
-        self.design, self.values, self.training, self.count = design, path.values, training, count
-        like = design.roles.once
-        self.fixed = design.fixed_by(Reading(design.outline, training, like))
-        self.tables = {}
-        for name, variable in like.variables.items():
-            table = np.asarray(path[name]).reshape(len(path), -1)
-            self.tables[variable] = (
-                np.array([*map(variable.pack, table)]) if variable.symmetric else table
-            )
-
-    def scores(self, test: Array) -> Array:
-        if not self.design.rows.lacking_class(test):
-            return self.mean_and_mass(test)[0]
-        # Labels are numbered among those present, so add a row of each class and take it off again.
-        extras = self.design.rows.one_of_each_class
-        (both, mass), (added, less) = map(self.mean_and_mass, (np.append(test, extras), extras))
-        return (both * mass - added * less) / (mass - less)
-
-    def mean_and_mass(self, index: Array) -> tuple[Array, float]:
-        design, growth = self.design, self.design.held_out_growth
-        given = design.rows.take(index)
-        data = growth.reweighted(given, self.training) | design.extra
-        for place in design.factors.keys() & design.roles.fit:
-            per_row = design.growth.factor(place, self.count, 1)
-            data[design.factors[place]] = growth.factor(place, len(index), self.count) * per_row
-        if not design.roles.fit_varies:
-            return self.fit(data, self.tables), growth.mass(given, len(index))
-        each = [
-            self.fit(data | {design.vary: value}, {v: t[[row]] for v, t in self.tables.items()})
-            for row, value in enumerate(self.values)
-        ]
-        return np.concatenate(each), growth.mass(given, len(index))
-
-    def fit(self, data: Data, tables: Tables) -> Array:
-        roles = self.design.roles
-        reading = Reading(self.design.outline, data, roles.once, self.fixed)
-        return sum(values_at(reading.summand(place), tables) for place in roles.fit)

@@ -21,7 +21,8 @@ from proxdsl.paths.knots import knots
 from proxdsl.paths.progress import Progress
 from proxdsl.paths.tracing import collect, watched
 from proxdsl.paths.validation.curve import CrossValidation
-from proxdsl.paths.validation.design import Design, Judge
+from proxdsl.paths.validation.design import Design
+from proxdsl.paths.validation.judge import Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
 from proxdsl.paths.validation.threads import OneBlasThread, side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
@@ -122,7 +123,7 @@ class Folding:
         data = design.training_data(train)
         walk = Walk(Family(design.outline, data, design.vary), options, perf_counter())
         steps = self.while_wanted(watched(walk.steps(values, options.start), walk, self.progress))
-        scores = np.full(len(values), np.nan)
+        judge, scores = Judge(design, data, len(train), test), np.full(len(values), np.nan)
         # A part of the path at a time: for sparse data, all of it may be far larger than they are.
         width = sum(variable.size for variable in design.roles.once.variables.values())
         count = 1 + max(LEAST_TABLE, design.rows.size // 4) // width
@@ -130,8 +131,7 @@ class Folding:
             some = np.array(values[first : first + count])
             path = collect(islice(steps, count), walk, some, np.arange(len(some)))
             if reached := np.count_nonzero(path.iterations):
-                found = Judge(design, path, data, len(train)).scores(test)
-                scores[first : first + reached] = found[:reached]
+                scores[first : first + reached] = judge.scores(path)[:reached]
         return scores
 
     def while_wanted(self, steps: Iterator[Step]) -> Iterator[Step]:
