@@ -48,6 +48,10 @@ class Kernel:
         kernel._leader = self
         return kernel
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._leader.allowance < 0
+
     def __call__(self, *arguments: Any) -> Any:
         run = self.function if self._leader.allowance >= 0 else self._compiled or self._load
         return run(*arguments)

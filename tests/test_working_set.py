@@ -11,7 +11,7 @@ from scipy import sparse
 
 import proxdsl
 from proxdsl.kernels import quadratic
-from proxdsl.methods.working_set import restricted
+from proxdsl.methods.working_set import model as small_model
 from proxdsl.methods.working_set.hessian import Hessian
 
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
@@ -150,7 +150,7 @@ def test_groups_of_raw_powers_are_solved(seed):
 
 
 def test_a_newton_step_that_outlasts_one_kernel_call_is_still_taken(monkeypatch):
-    monkeypatch.setattr(restricted, "MOST_COMPILED_WORK", 3e5)
+    monkeypatch.setattr(small_model, "MOST_COMPILED_WORK", 3e5)
     random = np.random.default_rng(0)
     X, y = random.normal(size=(150, 400)) + random.normal(size=(150, 1)), random.normal(size=150)
     result = proxdsl.solve("sumsq(X@w - y) + 0.5*norm1(w)", X=X, y=y, max_iter=400)

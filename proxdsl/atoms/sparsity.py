@@ -113,6 +113,10 @@ def folded_slope(xp: Any, size: Array, lam: Array, knee: Array, radius: Array) -
     return clip(xp, lam - (size - knee) / radius, 0.0, lam)
 
 
+def folded_bend(size: Array, lam: Array, knee: Array, radius: Array) -> Array:
+    return ((size > knee) & (size < knee + radius * lam)) / -radius
+
+
 class Folded(Sparsifier):
     """Slope `lam` up to the size `knee`; from there it loses 1 in each `radius`, down to 0."""
 
@@ -128,7 +132,7 @@ class Folded(Sparsifier):
         return folded_slope(np, size, self.lam, self.knee, self.radius)
 
     def bend(self, size: Array) -> Array:
-        return np.where((size > self.knee) & (size < self.plateau), -1 / self.radius, 0.0)
+        return folded_bend(size, self.lam, self.knee, self.radius)
 
     def basins(self, xp: Any, size: Array, step: Array) -> tuple[Array, Array]:
         soft, convex = xp.maximum(size - step * self.lam, 0.0), step < self.radius

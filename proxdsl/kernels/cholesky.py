@@ -8,60 +8,80 @@ from __future__ import annotations
 import math
 
 from proxdsl.arrays import Array
-from proxdsl.kernels.primitives import axpy, clear, combine, inner, products, rotate
+from proxdsl.kernels.primitives import clear, combine, cross, products, rotate
 
 
 def extend(
     factor: Array, known: int, size: int, damping: float, positions: Array, spare: Array
 ) -> None:
-    """Grow the factor from `known` rows to `size`. The matrix's new rows lie where they will go.
+    """Grow the factor from `known` rows to `size`. The matrix's new rows lie where they will go,
+    up to the diagonal.
 
     A singular matrix is fine: the diagonal is raised by the fraction `damping`.
     """
-    for top in range(0, known, 4):  # solve with Rᵀ for all new rows, reading R once
-        bottom = min(top + 4, known)
+    solve_forward(factor, known, factor[known:size], positions, spare)
+    for i in range(known):
         for a in range(known, size):
-            row = factor[a]
+            factor[i, a] = factor[a, i]
+    for top in range(known, size, 4):  # the new rows among themselves, 4 × 4 entries at a time
+        for left in range(known, top + 1, 4):
+            cross(factor, top, left, size - 1, spare)
+            for c in range(left, min(left + 4, size)):
+                inverse = 1 / factor[c, c] if left < top else 0.0
+                for a in range(max(top, c), min(top + 4, size)):
+                    rest = factor[a, c] - spare[4 * (a - top) + c - left]
+                    for k in range(left, c):
+                        rest -= factor[a, k] * factor[c, k]
+                    if a == c:
+                        factor[c, c] = math.sqrt(max(rest, 0.0) + damping * factor[c, c] + 1e-200)
+                        inverse = 1 / factor[c, c]
+                    else:
+                        factor[a, c] = factor[c, a] = rest * inverse
+
+
+def solve_forward(factor: Array, size: int, rows: Array, positions: Array, spare: Array) -> None:
+    """Replace each of the rows by R⁻ᵀ times it, reading R once."""
+    for top in range(0, size, 4):
+        bottom = min(top + 4, size)
+        for a in range(len(rows)):
+            row = rows[a]
             for i in range(top, bottom):
+                rest = row[i]
                 for k in range(top, i):
-                    row[i] -= row[k] * factor[k, i]
-                row[i] /= factor[i, i]
-                spare[i - top], factor[i, a] = -row[i], row[i]
-            combine(spare, factor, positions[top:bottom], bottom, row[bottom:known])
-    for i in range(known, size):
-        row = factor[i, i:size]
-        floor = damping * row[0] + 1e-200
-        products(factor, positions[i:size], known, factor[i], spare)
-        axpy(-1.0, spare[: size - i], row)
-        for k in range(known, i):
-            spare[k - known] = -factor[k, i]
-        combine(spare, factor, positions[known:i], i, row)
-        pivot = math.sqrt(max(row[0], 0.0) + floor)
-        for j in range(len(row)):
-            row[j] *= 1 / pivot
-        row[0] = pivot
+                    rest -= row[k] * factor[k, i]
+                row[i] = rest * (1 / factor[i, i])
+                spare[i - top] = -row[i]
+            combine(spare, factor, positions[top:bottom], bottom, row[bottom:size])
 
 
-def back_solve(factor: Array, size: int, x: Array) -> None:
-    """Replace x by (RᵀR)⁻¹ x."""
-    for i in range(size):
-        x[i] /= factor[i, i]
-        axpy(-x[i], factor[i, i + 1 : size], x[i + 1 :])
-    for i in range(size - 1, -1, -1):
-        x[i] = (x[i] - inner(factor[i, i + 1 : size], x[i + 1 :])) / factor[i, i]
+def solve_back(
+    factor: Array, size: int, x: Array, out: Array, positions: Array, spare: Array
+) -> None:
+    """out = R⁻¹ x"""
+    for bottom in range(size, 0, -4):
+        top = max(bottom - 4, 0)
+        products(factor, positions[top:bottom], bottom, out[bottom:size], spare)
+        for i in range(bottom - 1, top - 1, -1):
+            rest = x[i] - spare[i - top]
+            for k in range(i + 1, bottom):
+                rest -= factor[i, k] * out[k]
+            out[i] = rest * (1 / factor[i, i])
 
 
-def drop(factor: Array, size: int, gone: int) -> None:
-    """Factor the matrix without one row and column."""
+def drop(factor: Array, size: int, gone: int, solved: Array) -> None:
+    """Factor the matrix without one row and column. `solved` stays R⁻ᵀ times what it was of."""
     spare = factor[gone]
     for i in range(gone + 1, size):
         if spare[i] != 0:
             length = math.sqrt(factor[i, i] ** 2 + spare[i] ** 2)
-            rotate(factor[i, i] / length, spare[i] / length, factor[i, i:size], spare[i:size])
+            cosine, sine = factor[i, i] / length, spare[i] / length
+            rotate(cosine, sine, factor[i, i:size], spare[i:size])
+            own, other = solved[i], solved[gone]
+            solved[i], solved[gone] = cosine * own + sine * other, cosine * other - sine * own
     for i in range(gone):
         factor[i, gone] = 0.0
     clear(spare[gone:size])
-    spare[gone] = 1.0
+    spare[gone], solved[gone] = 1.0, 0.0
 
 
 def close_holes(factor: Array, kept: Array) -> None:

@@ -11,12 +11,20 @@ from typing import NamedTuple
 
 from proxdsl.arrays import Array
 from proxdsl.kernels.cholesky import close_holes, drop, extend
-from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIDGE, RIGHT, UPPER, Penalty, length_of
+from proxdsl.kernels.penalty import (
+    LEFT,
+    LENGTH,
+    LOWER,
+    RIGHT,
+    UPPER,
+    Penalty,
+    length_of,
+    smooth_bend,
+)
 from proxdsl.kernels.quadratic import GRAM, SPARSE, Quadratic, cost, hessian_row
 from proxdsl.kernels.small import Scratch
 
 LARGEST_FACE = 4000
-PANEL = 32  # rows that are added together
 # What is known of each row of the factor: its entry, and whether it is in use.
 MEMBER, STATUS = range(2)
 HOLE, LIVE, DOOMED = range(3)
@@ -58,9 +66,9 @@ def survey(
             dropping += (rows - a) ** 2 + 30.0 * rows
     if count > LARGEST_FACE:
         return count, math.inf, math.inf
-    filling = 10.0 * count if q.form == GRAM else columns / (1 if q.storage == SPARSE else 2)
+    filling = 8.0 * count if q.form == GRAM else columns / (1 if q.storage == SPARSE else 1.5)
     step = 2 * columns + 3.0 * count**2 + 200.0 * count
-    fresh = step + count * filling / 2 + count**3 / 8 + 5.0 * count**2
+    fresh = step + count * filling / 2 + count**3 / 12 + 15.0 * count**2
     added = (count - held) * (filling * (count + held) / (2 * count + 1) + 10.0 * count)
     return count, step + dropping + added + (count**3 - held**3) / 8, fresh
 
@@ -73,7 +81,7 @@ def follow(
     for a in range(rows - 1, -1, -1):
         status = slots[STATUS, a]
         if status == DOOMED or (status == LIVE and marks[slots[MEMBER, a]] == OFF):
-            drop(factor, rows, a)
+            drop(factor, rows, a, spare.vectors[0])
             slots[STATUS, a] = HOLE
     for a in range(rows):
         if slots[STATUS, a] == LIVE:
@@ -91,22 +99,18 @@ def follow(
             lengths[j], owners[j] = length, b
             if marks[j] == MISSING or (marks[j] == HELD and known == 0):
                 slots[MEMBER, rows], slots[STATUS, rows], rows = j, LIVE, rows + 1
-    for top in range(known, rows, PANEL):
-        bottom = min(top + PANEL, rows)
-        members = slots[MEMBER, :bottom]
-        for a in range(top, bottom):
-            j, row = members[a], factor[a]
-            hessian_row(q, j, members[: a + 1], row, spare.zeros)
-            row[a] += h.table[RIDGE, j] / q.gain
-            if lengths[j] > 0:
-                bend = h.table[LENGTH, j] / (lengths[j] * q.gain)
-                for c in range(a + 1):
-                    if owners[members[c]] == owners[j]:
-                        row[c] += bend * ((a == c) - w[j] * w[members[c]] / lengths[j] ** 2)
-            for c in range(top):
-                row[c] *= slots[STATUS, c] == LIVE
-            for c in range(top, a):
-                factor[c, a] = row[c]
-        extend(factor, top, bottom, 1e-14, spare.positions, spare.vectors[0])
+    members = slots[MEMBER]
+    for a in range(known, rows):
+        j, row = members[a], factor[a]
+        hessian_row(q, j, members[: a + 1], row, spare.zeros)
+        for c in range(known if live < known else 0):
+            row[c] *= slots[STATUS, c] == LIVE
+        row[a] += smooth_bend(h.table, j, w[j]) / q.gain
+        for c in range(a, known - 1, -1):  # a group's length bends across its own direction
+            if lengths[j] == 0 or owners[members[c]] != owners[j]:
+                break
+            across = (a == c) - w[j] * w[members[c]] / lengths[j] ** 2
+            row[c] += across * h.table[LENGTH, j] / (lengths[j] * q.gain)
+    extend(factor, known, rows, 1e-14, spare.positions, spare.vectors[0])
     face.ledger[ROWS] = rows
     return rows

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from proxdsl.arrays import Array, clip
-from proxdsl.kernels.cholesky import back_solve, extend
+from proxdsl.compiler import allocating
+from proxdsl.kernels.cholesky import extend, solve_back, solve_forward
 from proxdsl.kernels.face import CREDIT, ROWS, STALE, WANTED, WASTE, Face, follow, survey
 from proxdsl.kernels.newton import newton_step
-from proxdsl.kernels.penalty import LEFT, LOWER, RIGHT, UPPER, Penalty
+from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
 from proxdsl.kernels.quadratic import COUPLED, Quadratic
 from proxdsl.kernels.small import Point, Scratch, try_point
@@ -27,6 +28,7 @@ class Goal(NamedTuple):
     fine: float
     scale: float  # of the objective
     spare_work: float
+    share: float = 0.0  # of the first sweep's violation, which will do in place of either
 
 
 def minimise(
@@ -38,22 +40,27 @@ def minimise(
     slopes: Array,
     goal: Goal,
     most_work: float,
+    gram_price: float,
 ) -> tuple[float, float, float]:
-    """Improve w in place. Gives the violations in the first and last sweeps, and the work done."""
+    """Improve w in place. Gives the violations in the first and last sweeps, and the work done.
+
+    It stops early, with an infinite work, once a Gram matrix would have been cheaper.
+    """
     size, ledger = len(w), face.ledger
-    room, layers = max(size, int(ledger[ROWS])) + size // 8 + MEMORY, q.lanes + (q.form == COUPLED)
-    at = Point(w, slopes, np.zeros((layers, q.length)))
-    spare = Scratch(
-        np.arange(room), np.arange(room), np.zeros((layers, q.length)), np.empty((5, room))
-    )
+    room, layers = max(size, int(ledger[ROWS])) + size // 8 + 16, q.lanes + (q.form == COUPLED)
+    states = aligned_zeros(2 * layers, q.length)
+    at = Point(w, slopes, states[:layers])
+    spare = Scratch(np.arange(room), np.arange(room), states[layers:], np.empty((5, room)))
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
     marks = np.arange(size)
     opening, violation, best, deadline = -1.0, math.inf, math.inf, math.inf
     work, turn, futile, exact = 0.0, 0, 0, False
+    marked_work, marked_violation, remaining = 0.0, 0.0, 0.0
+    is_curved = h.table[LENGTH, size - 1] > 0
     while True:
         if violation <= goal.rough:
             deadline = min(deadline, work + goal.spare_work)
-        enough = goal.fine if work < deadline else goal.rough
+        enough = max(goal.fine if work < deadline else goal.rough, goal.share * opening)
         everything = turn == 0 or violation <= enough
         violation, spent = sweep(q, h, at, blocks, spare, everything, goal.fine / 1e3, goal.scale)
         spent += 4 * size + 500
@@ -62,6 +69,12 @@ def minimise(
         done = everything and violation <= enough
         if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
             return opening, violation, work
+        if work > gram_price and violation > enough:
+            return opening, violation, math.inf
+        if turn == 0 and work > marked_work:
+            pace = math.log(max(marked_violation / max(violation, 1e-300), 1.001))
+            remaining = (work - marked_work) * math.log(max(violation / enough, 1.0)) / pace
+            remaining, marked_work, marked_violation = min(remaining, 20 * work), work, violation
         for j in range(size):
             past[turn, j] = w[j]
         turn, exact = turn + 1, False
@@ -75,13 +88,19 @@ def minimise(
         # A last one, which makes the coefficients exact, may add a little to the whole.
         count, kept_price, fresh_price = survey(q, h, w, face, marks)
         afresh = fresh_price <= max(kept_price, ledger[WASTE] + ledger[CREDIT] * ledger[STALE])
-        afresh = afresh or (ledger[STALE] > 0 and fresh_price < (1e6 if done else 2e4))
+        afresh = afresh or (ledger[STALE] > 0 and fresh_price < (goal.spare_work if done else 2e4))
         price = fresh_price if afresh else kept_price
-        budget = work / 4 + 1e6 if done else ledger[CREDIT] + ledger[WASTE] * afresh
+        budget = ledger[CREDIT] + ledger[WASTE] * afresh
+        if done:
+            budget = work / 4 + min(3 * goal.spare_work, 1e6)
+        elif is_curved:  # the factor won't last, so it must pay within this solve
+            budget = min(budget, 1e6 + remaining * (2 if ledger[ROWS] else 1))
         if count == 0 or price > budget:
             if done:
                 return opening, violation, work
             continue
+        if work + price > gram_price:
+            return opening, violation, work if violation <= max(goal.rough, enough) else math.inf
         if count > len(face.factor):
             ledger[WANTED] = count
             return opening, violation, work
@@ -98,6 +117,15 @@ def minimise(
         work, ledger[CREDIT], turn = work + price, 0.0, 0
 
 
+@allocating
+def aligned_zeros(count: int, length: int) -> Array:
+    """Rows of at least this length, which start on cache lines."""
+    length += -length % 8
+    memory = np.zeros(count * length + 8)
+    skip = -np.int64(memory.ctypes.data) % 64 // 8
+    return memory[skip : skip + count * length].reshape(count, length)
+
+
 def mixed(
     h: Penalty, blocks: Blocks, spare: Scratch, past: Array, products: Array, w: Array
 ) -> bool:
@@ -110,10 +138,11 @@ def mixed(
         for j in range(len(w)):
             moves[a, j] = (past[a + 1, j] - past[a, j]) * roots[j]
         for c in range(a + 1):
-            products[c, a] = inner(moves[c], moves[a])
+            products[a, c] = inner(moves[c], moves[a])
         mix[a] = 1.0
     extend(products, 0, MEMORY, 1e-10, spare.positions, spare.vectors[0])
-    back_solve(products, MEMORY, mix)
+    solve_forward(products, MEMORY, products[MEMORY:], spare.positions, spare.vectors[0])
+    solve_back(products, MEMORY, mix, mix, spare.positions, spare.vectors[0])
     total = 0.0
     for a in range(MEMORY):
         total += mix[a]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from proxdsl.arrays import Array
-from proxdsl.kernels.cholesky import back_solve, drop
+from proxdsl.kernels.cholesky import drop, solve_back, solve_forward
 from proxdsl.kernels.face import HOLE, LIVE, MEMBER, STALE, STATUS, Face
 from proxdsl.kernels.penalty import (
+    FOLD,
     LEFT,
     LENGTH,
     LOWER,
@@ -36,8 +37,9 @@ def newton_step(q: Quadratic, h: Penalty, at: Point, face: Face, spare: Scratch,
         pull[a] = -(pull[a] + at.slopes[j] + own) / q.gain * (face.slots[STATUS, a] == LIVE)
     for j in range(len(w)):
         trial[j] = w[j]
-    descend_face(table, face, rows, pull, step, trial)
-    stale = face.ledger[STALE] = max(face.ledger[STALE], curved)
+    solve_forward(face.factor, rows, spare.vectors[1:2], spare.positions, spare.vectors[0])
+    descend_face(table, face, rows, spare, pull, step, trial)
+    stale = face.ledger[STALE] = max(face.ledger[STALE], curved or table[FOLD, len(w) - 1] > 0)
     stopped = curved and zero_reversed_groups(h, w, trial, step)
     for attempt in range(-1 if stopped else 0, 6 if stale else 1):
         if try_point(q, h, at, spare, step if attempt < 0 else trial):
@@ -48,14 +50,15 @@ def newton_step(q: Quadratic, h: Penalty, at: Point, face: Face, spare: Scratch,
 
 
 def descend_face(
-    table: Array, face: Face, rows: int, pull: Array, step: Array, trial: Array
+    table: Array, face: Face, rows: int, spare: Scratch, pull: Array, step: Array, trial: Array
 ) -> None:
-    """Follow the Newton direction. An entry that meets a kink or a bound stays there."""
+    """Follow the Newton direction. An entry that meets a kink or a bound stays there.
+
+    `pull` is minus the gradient, solved with Rᵀ.
+    """
     members = face.slots[MEMBER]
     for _ in range(min(rows, 30 + max(2 * 10**7 // rows**2, rows // 6))):  # each reads the factor
-        for a in range(rows):
-            step[a] = pull[a]
-        back_solve(face.factor, rows, step)
+        solve_back(face.factor, rows, pull, step, spare.positions, spare.vectors[0])
         reach, blocking, place = 1.0, -1, 0.0
         for a in range(rows):
             j = members[a]
@@ -70,8 +73,8 @@ def descend_face(
             pull[a] *= 1 - reach
         if blocking < 0:
             return
-        trial[members[blocking]], pull[blocking], face.slots[STATUS, blocking] = place, 0.0, HOLE
-        drop(face.factor, rows, blocking)
+        trial[members[blocking]], face.slots[STATUS, blocking] = place, HOLE
+        drop(face.factor, rows, blocking, pull)
 
 
 def zero_reversed_groups(h: Penalty, w: Array, trial: Array, stopped: Array) -> bool:

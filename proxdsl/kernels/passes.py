@@ -19,7 +19,7 @@ def dense_dots(matrix: Array, vectors: Array, out: Array, first: int, last: int)
     for top in range(first, last, BAND):
         lines, band = positions[: last - top], matrix[top:]
         for k in range(len(vectors)):
-            products(band, lines, matrix.shape[1], vectors[k], out[k, top:])
+            products(band, lines, 0, vectors[k], out[k, top:])
 
 
 def dense_sums(matrix: Array, vectors: Array, out: Array, first: int, last: int) -> None:

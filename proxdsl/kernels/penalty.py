@@ -13,7 +13,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, clip
 from proxdsl.atoms.kink import soft_threshold
-from proxdsl.atoms.sparsity import folded_slope, folded_value
+from proxdsl.atoms.sparsity import folded_bend, folded_slope, folded_value
 from proxdsl.compiler import inlined
 
 # The ridge is RIDGE/2 · (w - CENTRE)². FOLD is the part of the kink's slopes that fades.
@@ -51,6 +51,12 @@ def smooth_slope(table: Array, j: int, w_j: float) -> float:
     return slope - math.copysign(relief, w_j)
 
 
+@inlined
+def smooth_bend(table: Array, j: int, w_j: float) -> float:
+    """The derivative of `smooth_slope`."""
+    return table[RIDGE, j] + folded_bend(abs(w_j), table[FOLD, j], table[KNEE, j], table[RADIUS, j])
+
+
 def entry_change(table: Array, j: int, old: float, new: float) -> float:
     """The change in an entry's penalty, without the cancellation of two values."""
     change, lam = (
@@ -68,15 +74,15 @@ def entry_change(table: Array, j: int, old: float, new: float) -> float:
 def assess(
     table: Array, edges: Array, w: Array, slopes: Array, scale: float, free: Array
 ) -> tuple[float, float, float, int]:
-    """The penalty's value, and how far the loss's `slopes` are from holding w in place.
+    """The penalty's value, and its part of the duality gap if the loss has these `slopes`.
 
-    Let e be the part of -slopes that no subgradient takes. No move to a point w' gains more than
-    e·(w' - w) from it, which is at most `share` times the penalty at w', plus `rest`. Gives the
-    value, `share`, `rest`, and the number of entries that the penalty ignores: those are listed
-    in `free`, and left out. `scale` is about the most that the penalty at w' can be.
+    Divided by 1 + `share`, the slopes are within what the penalty's conjugate allows, and its
+    Fenchel-Young gap is at most `share` times its value, plus `rest`. Gives the value, `share`,
+    `rest`, and the number of entries that the penalty ignores: those are listed in `free`, and
+    left out. `scale` is about the size of the objective.
     """
     value, share, rest, count = 0.0, 0.0, 0.0, 0
-    for b in range(len(edges) - 1):
+    for b in range(len(edges) - 1 if len(w) else 0):
         first, last = edges[b], edges[b + 1]
         weight = table[LENGTH, first]
         length = length_of(w, first, last) if weight > 0 else 0.0
@@ -85,26 +91,26 @@ def assess(
             w_j, lower, upper, ridge = w[j], table[LOWER, j], table[UPPER, j], table[RIDGE, j]
             value += ridge * table[CENTRE, j] ** 2 / 2
             v = -slopes[j] - smooth_slope(table, j, w_j)
+            own = weight * w_j / length if length > 0 else 0.0
             if w_j != 0:
                 value += entry_change(table, j, 0.0, w_j)
-                v -= weight * w_j / length if weight > 0 else 0.0
             least = -math.inf if w_j <= lower else table[RIGHT if w_j > 0 else LEFT, j]
             most = math.inf if w_j >= upper else table[LEFT if w_j < 0 else RIGHT, j]
-            e = soft_threshold(np, v, least, most)
+            e = soft_threshold(np, v - own, least, most)  # what no subgradient takes
             side = table[RIGHT, j] if e > 0 else -table[LEFT, j]
             reach = upper - w_j if e > 0 else w_j - lower
             if weight > 0:
-                squares += e * e
+                squares, rest = squares + (own + e) ** 2, rest - e * w_j
             elif table[LEFT, j] == table[RIGHT, j] == ridge and -lower == upper == math.inf:
                 free[count], count = j, count + 1
             elif e != 0:
-                # A bound or a ridge limits the gain too, and may do so better than the kink.
+                # A bound or a ridge limits what e can gain, and may do so better than the kink.
                 limit = abs(e) * min(reach, abs(e) / (2 * ridge) if ridge > 0 else math.inf)
                 if side > 0 and abs(e) * scale < limit * side * len(w):
-                    share, rest = max(share, abs(e) / side), rest + abs(e * w_j)
+                    inwards = e * w_j < 0 and abs(e) < side
+                    share, rest = max(share, 0.0 if inwards else abs(e) / side), rest - e * w_j
                 else:
                     rest += limit
         if weight > 0:
-            miss = math.sqrt(squares) if length > 0 else max(math.sqrt(squares) - weight, 0.0)
-            share, rest = max(share, miss / weight), rest + miss * length
+            share = max(share, math.sqrt(squares) / weight - 1)
     return value, share, rest, count

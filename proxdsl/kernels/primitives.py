@@ -121,22 +121,23 @@ def rotate(cosine: float, sine: float, x: Array, y: Array) -> None:
     x[:], y[:] = cosine * x + sine * y, cosine * y - sine * x
 
 
-def products_loop(matrix: Array, rows: Array, length: int, y: Array, out: Array) -> None:
+def products_loop(matrix: Array, rows: Array, first: int, y: Array, out: Array) -> None:
     fours = len(rows) - len(rows) % 4
     for k in range(0, fours, 4):  # four rows at a time, to read y less often
-        a, b, c, d = matrix[rows[k]], matrix[rows[k + 1]], matrix[rows[k + 2]], matrix[rows[k + 3]]
+        a, b = matrix[rows[k], first:], matrix[rows[k + 1], first:]
+        c, d = matrix[rows[k + 2], first:], matrix[rows[k + 3], first:]
         ay = by = cy = dy = 0.0
-        for i in range(length):
+        for i in range(len(y)):
             ay, by, cy, dy = ay + a[i] * y[i], by + b[i] * y[i], cy + c[i] * y[i], dy + d[i] * y[i]
         out[k], out[k + 1], out[k + 2], out[k + 3] = ay, by, cy, dy
     for k in range(fours, len(rows)):
-        out[k] = inner(matrix[rows[k], :length], y)
+        out[k] = inner(y, matrix[rows[k], first:])
 
 
 @compiled_as(products_loop)
-def products(matrix: Array, rows: Array, length: int, y: Array, out: Array) -> None:
-    """The inner products of y with the first `length` entries of these rows."""
-    out[: len(rows)] = matrix[rows, :length] @ y[:length]
+def products(matrix: Array, rows: Array, first: int, y: Array, out: Array) -> None:
+    """The inner products of y with these rows, from column `first` on."""
+    out[: len(rows)] = matrix[rows, first : first + len(y)] @ y
 
 
 def combine_loop(weights: Array, matrix: Array, rows: Array, first: int, out: Array) -> None:
@@ -155,3 +156,28 @@ def combine_loop(weights: Array, matrix: Array, rows: Array, first: int, out: Ar
 def combine(weights: Array, matrix: Array, rows: Array, first: int, out: Array) -> None:
     """Add a weighted sum of these rows, from column `first` on, to `out`."""
     out += weights[: len(rows)] @ matrix[rows, first : first + len(out)]
+
+
+def cross_loop(matrix: Array, top: int, other: int, last: int, out: Array) -> None:
+    a, b = matrix[top, :other], matrix[min(top + 1, last), :other]
+    c, d = matrix[min(top + 2, last), :other], matrix[min(top + 3, last), :other]
+    p, q = matrix[other], matrix[min(other + 1, last)]
+    r, s = matrix[min(other + 2, last)], matrix[min(other + 3, last)]
+    ap = aq = ar = as_ = bp = bq = br = bs = cp = cq = cr = cs = dp = dq = dr = ds = 0.0
+    for i in range(len(a)):  # sixteen products for eight reads
+        ap, aq, ar, as_ = ap + a[i] * p[i], aq + a[i] * q[i], ar + a[i] * r[i], as_ + a[i] * s[i]
+        bp, bq, br, bs = bp + b[i] * p[i], bq + b[i] * q[i], br + b[i] * r[i], bs + b[i] * s[i]
+        cp, cq, cr, cs = cp + c[i] * p[i], cq + c[i] * q[i], cr + c[i] * r[i], cs + c[i] * s[i]
+        dp, dq, dr, ds = dp + d[i] * p[i], dq + d[i] * q[i], dr + d[i] * r[i], ds + d[i] * s[i]
+    out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7] = ap, aq, ar, as_, bp, bq, br, bs
+    out[8], out[9], out[10], out[11] = cp, cq, cr, cs
+    out[12], out[13], out[14], out[15] = dp, dq, dr, ds
+
+
+@compiled_as(cross_loop)
+def cross(matrix: Array, top: int, other: int, last: int, out: Array) -> None:
+    """The 4 × 4 inner products of the rows from `top` on with those from `other` on, over the
+    first `other` columns. The `last` row stands in for any beyond it.
+    """
+    rows, others = (np.minimum(np.arange(row, row + 4), last) for row in (top, other))
+    out[:16] = (matrix[rows, :other] @ matrix[others, :other].T).ravel()

@@ -119,9 +119,9 @@ def images(q: Quadratic, members: Array, state: Array, out: Array) -> None:
             out[a] = image(q, members[a], state)
         return
     if q.storage == COARSE:
-        products(q.coarse, members, q.length, state[0], out)
+        products(q.coarse, members, 0, state[0, : q.length], out)
     else:
-        products(q.dense, members, q.length, state[0], out)
+        products(q.dense, members, 0, state[0, : q.length], out)
     for a in range(len(members)):
         out[a] *= q.gain
 
@@ -145,10 +145,20 @@ def cost(q: Quadratic, j: int) -> int:
     return 20 + stored * (3 if q.form == COUPLED else 1)
 
 
+@inlined
+def diagonal(q: Quadratic, j: int) -> float:
+    """H[j, j] without the gain, for columns that are sparse and not COUPLED."""
+    column, lane = locate(q, j)
+    total, weights = 0.0, q.weights[min(lane, len(q.weights) - 1) :]
+    for k in range(q.starts[column], q.starts[column + 1]):
+        total += q.values[k] ** 2 * (weights[0, q.rows[k]] if q.form == WEIGHTED else 1.0)
+    return total
+
+
 def hessian_row(q: Quadratic, j: int, members: Array, out: Array, zeros: Array) -> None:
     """H[j, members] without the gain. The state `zeros` is left so."""
+    column, lane = locate(q, j)
     if q.form == GRAM:
-        column, lane = locate(q, j)
         for a in range(len(members)):
             other, its_lane = locate(q, members[a])
             entry = q.coarse[column, other] if q.storage == COARSE else q.dense[column, other]
@@ -156,7 +166,6 @@ def hessian_row(q: Quadratic, j: int, members: Array, out: Array, zeros: Array) 
         return
     push(q, j, 1 / q.gain, zeros)
     images(q, members, zeros, out)
-    column, lane = locate(q, j)
     for row in (lane, q.lanes if q.form == COUPLED else lane):
         if q.storage == SPARSE:
             for k in range(q.starts[column], q.starts[column + 1]):

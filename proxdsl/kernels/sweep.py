@@ -22,11 +22,14 @@ from proxdsl.kernels.penalty import (
     separable_prox,
     smooth_slope,
 )
-from proxdsl.kernels.primitives import clear, inner, products
+from proxdsl.kernels.primitives import clear, inner
 from proxdsl.kernels.quadratic import (
+    COUPLED,
     GRAM,
+    SPARSE,
     Quadratic,
     cost,
+    diagonal,
     hessian_row,
     image,
     images,
@@ -35,17 +38,15 @@ from proxdsl.kernels.quadratic import (
 )
 from proxdsl.kernels.small import Point, Scratch
 
-# A fixed number keeps the sweep a smooth map, which extrapolation needs more than exact blocks.
-STEPS_IN_A_BLOCK = 3
-BOUND, IS_ROUND = range(2)
+BOUND, STEPS = range(2)
 
 
 class Blocks(NamedTuple):
     """What is known of H's diagonal blocks, without the gain. It is kept while H is."""
 
     hessians: Array  # row j holds its row of its own block
-    # A bound on each entry's curvature, or its block's, and 0 until that is needed; and whether
-    # the block is that multiple of the identity.
+    # A bound on each entry's curvature, or its block's, and 0 until that is needed; and the
+    # number of prox steps in an update of the block, which is 1 for a multiple of the identity.
     notes: Array
 
 
@@ -72,18 +73,20 @@ def sweep(
                 size, price = last - first, cost(q, first)
                 reading = 10 if q.form == GRAM else price
                 violation = update_block(q, table, at, blocks, spare, first, last, negligible)
-                work += size * (reading + (violation > negligible) * (price + 10 * size + 30))
+                work += size * (reading + (violation > negligible) * (price + 10 * size + 250))
                 worst = max(worst, violation)
             continue
         for j in range(first, last):
             old = w[j]
             if old == 0 and not everything:
                 continue
-            work += 10 if q.form == GRAM else cost(q, j)
+            work += 30 if q.form == GRAM else cost(q, j)
             gradient = at.slopes[j] + smooth_slope(table, j, old) + image(q, j, at.state)
             if old == 0 and table[LEFT, j] <= -gradient <= table[RIGHT, j]:
                 continue
-            if blocks.notes[BOUND, j] == 0:
+            if blocks.notes[BOUND, j] == 0 and q.storage == SPARSE and q.form != COUPLED:
+                blocks.notes[BOUND, j] = max(diagonal(q, j), 1e-150)
+            elif blocks.notes[BOUND, j] == 0:
                 prepare_block(q, blocks, spare, j, j + 1)
             curvature = q.gain * blocks.notes[BOUND, j] + table[RIDGE, j]
             step = 1 / curvature
@@ -93,7 +96,7 @@ def sweep(
             if move > EPSILON * abs(new) and (move * curvature > negligible * unit or new == 0):
                 w[j] = new
                 push(q, j, new - old, at.state)
-                work, worst = work + cost(q, j) + 40, max(worst, move * curvature / unit)
+                work, worst = work + cost(q, j) + 200, max(worst, move * curvature / unit)
     return worst, work
 
 
@@ -128,7 +131,7 @@ def update_block(
     else:
         if blocks.notes[BOUND, first] == 0:
             prepare_block(q, blocks, spare, first, last)
-        block_product(blocks, spare, first, block, bent)
+        block_product(blocks, first, block, bent)
     for i in range(size):  # minus the gradient, were the block zero
         j = first + i
         pull[i] = q.gain * bent[i] - pull[i] - at.slopes[j] - smooth_slope(table, j, 0.0)
@@ -143,10 +146,10 @@ def update_block(
     if blocks.notes[BOUND, first] == 0:
         prepare_block(q, blocks, spare, first, last)
     step = 1 / (q.gain * blocks.notes[BOUND, first] + ridge)
-    steps = 0 if vanishes else 1 if blocks.notes[IS_ROUND, first] else STEPS_IN_A_BLOCK
+    steps = 0 if vanishes else int(blocks.notes[STEPS, first])
     for turn in range(steps):
         if turn:
-            block_product(blocks, spare, first, x, bent)
+            block_product(blocks, first, x, bent)
         for i in range(size):
             new[i] = x[i] + step * (pull[i] - q.gain * bent[i] - table[RIDGE, first + i] * x[i])
         if kinked:
@@ -168,13 +171,17 @@ def update_block(
 
 
 @inlined
-def block_product(blocks: Blocks, spare: Scratch, first: int, x: Array, out: Array) -> None:
+def block_product(blocks: Blocks, first: int, x: Array, out: Array) -> None:
     size = len(x)
-    if blocks.notes[IS_ROUND, first]:
+    if blocks.notes[STEPS, first] == 1:
         for i in range(size):
             out[i] = blocks.notes[BOUND, first] * x[i]
     else:
-        products(blocks.hessians[first : first + size], spare.positions[:size], size, x, out)
+        for i in range(size):
+            row, total = blocks.hessians[first + i], 0.0
+            for k in range(size):
+                total += row[k] * x[k]
+            out[i] = total
 
 
 def prepare_block(q: Quadratic, blocks: Blocks, spare: Scratch, first: int, last: int) -> None:
@@ -196,5 +203,8 @@ def prepare_block(q: Quadratic, blocks: Blocks, spare: Scratch, first: int, last
             total += abs(inner(hessian[i, :size], hessian[j]))
         largest = max(largest, total)
     bound = max(math.sqrt(largest) if size > 1 else trace, 1e-150)
+    # A fixed number keeps the sweep a smooth map, which extrapolation needs more than exact blocks.
+    unevenness = size * bound / max(trace, 1e-150)
+    steps = 1 if unevenness < 1.000001 else 2 if unevenness < 2 else 3 if unevenness < 4 else 4
     for j in range(first, last):
-        blocks.notes[BOUND, j], blocks.notes[IS_ROUND, j] = bound, size * bound <= 1.000001 * trace
+        blocks.notes[BOUND, j], blocks.notes[STEPS, j] = bound, steps

@@ -15,7 +15,7 @@ from proxdsl.arrays import Array, pick
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.design import Design
 from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows, compacted
-from proxdsl.methods.working_set.source import Lines, Source
+from proxdsl.methods.working_set.source import Compressed, Lines, Source
 
 CHUNK = 2**19  # entries that are converted and multiplied at a time
 
@@ -25,6 +25,7 @@ class Columns(ABC):
         self.design, self.height, self.lanes = design, design.height, design.lanes
         self.size = int(design.ones is not None)
         self.shift: Array = None
+        self.per_column = float(self.height)  # multiplications to read one
 
     @abstractmethod
     def scores(self, w: Array) -> Array:
@@ -117,10 +118,19 @@ class Sparse(Columns):
 
     def hold(self, values: Array, rows: Array, starts: Array) -> None:
         self.size = len(starts) - 1
+        self.per_column = 4 * len(values) / max(self.size, 1) + 30
         self.lines = Lines((values, rows, starts), self.size, self.height)
+        self.known_pairs = 0.0
+
+    def pairs(self) -> float:
+        """How many pairs of entries share a row."""
+        if not self.known_pairs:
+            counts = np.bincount(self.lines.arrays[1][::7]) * 7.0  # a sample will do
+            self.known_pairs = max(counts @ (counts - 6) / 2, 1.0)
+        return self.known_pairs
 
     def add(self, features: Array) -> None:
-        values, rows, starts = self.design.sparse_columns(features)
+        values, rows, starts = without_duplicates(*self.design.sparse_columns(features))
         old_values, old_rows, old_starts = self.lines.arrays
         self.hold(
             np.concatenate([old_values, values]),
@@ -199,3 +209,15 @@ class InPlace(Columns):
             chunk = source.recast(stretch, pick(ones, stretch), shifts, room, first)
             chunk[:first] = pick(ones, stretch)
             yield stretch, chunk
+
+
+def without_duplicates(values: Array, rows: Array, starts: Array) -> Compressed:
+    rises = np.append(True, rows[1:] > rows[:-1])
+    rises[starts[:-1][starts[:-1] < len(rows)]] = True
+    if rises.all():
+        return values, rows, starts
+    from scipy import sparse
+
+    matrix = sparse.csc_array((values, rows.astype(np.int64), starts))
+    matrix.sum_duplicates()
+    return matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64)

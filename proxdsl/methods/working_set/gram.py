@@ -8,7 +8,8 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.kernels.quadratic import COUPLED
-from proxdsl.methods.working_set.columns import Columns
+from proxdsl.methods.working_set import compiled
+from proxdsl.methods.working_set.columns import Columns, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.memory import NO_MATRIX, aligned_rows, compacted
 
@@ -35,10 +36,18 @@ class Gram:
     def price(self) -> float:
         """Of bringing it up to date, in the kernel's multiplications."""
         size, height, depth = self.columns.size, self.columns.height, self.depth
-        if self.columns.design.sparse or size > 2 * height or size * depth > LARGEST:
+        is_sparse = isinstance(self.columns, Sparse)
+        if (
+            size > 2 * self.columns.per_column
+            or size * depth > LARGEST
+            or (is_sparse and depth > 1)
+        ):
             return math.inf
         if size == self.known:
             return 0.0
+        if isinstance(self.columns, Sparse):
+            stored, new = self.columns.lines.arrays[0].size, 1 - (self.known / size) ** 2
+            return 1e5 + 50 * stored + new * (40 * stored + 8 * self.columns.pairs() + 15 * size**2)
         entries = (size * size - self.known**2) * depth * (depth if self.coupled else 1)
         return entries * (height / 8 + 10) + (1e5 + 50 * height) * depth
 
@@ -55,18 +64,24 @@ class Gram:
         known, size = self.known * depth, columns.size * depth
         if known == size:
             return
-        rounds = may_round and size * size * columns.height > ROUNDED_WORK
+        rounds = (
+            may_round and not columns.design.sparse and size * size * columns.height > ROUNDED_WORK
+        )
         dtype = np.float32 if rounds or (known and self.matrix.itemsize == 4) else np.float64
         if size > len(self.matrix) or dtype != self.matrix.dtype:
             old, most = self.matrix, min(size + size // 2 + 50, columns.design.width * depth)
             self.matrix = aligned_rows(most, most, dtype)
             self.matrix[:known, :known] = old[:known, :known]
         band = self.matrix[known:size, :size]
-        for number, (stretch, rows) in enumerate(columns.chunks(dtype)):
-            part = np.empty(band.shape, dtype) if number else band
-            self.fill(part, rows, self.weights[:, stretch].astype(dtype, copy=False))
-            if number:
-                band += part
+        if isinstance(columns, Sparse):
+            weights = self.weights[0] if len(self.weights) else np.ones(columns.height)
+            compiled.SPARSE_GRAM(*columns.lines.arrays, weights, known, self.matrix[known:size])
+        else:
+            for number, (stretch, rows) in enumerate(columns.chunks(dtype)):
+                part = np.empty(band.shape, dtype) if number else band
+                self.fill(part, rows, self.weights[:, stretch].astype(dtype, copy=False))
+                if number:
+                    band += part
         self.matrix[:known, known:size] = band[:, :known].T
         if dtype is np.float32:
             diagonal = np.einsum("ii->i", band[:, known:])

@@ -92,11 +92,13 @@ class Growth:
             return
         active = problem.active()
         count = int(np.count_nonzero(active))
-        if self.is_small or (self.tall and len(problem.blocks) + len(chosen) > 0.35 * len(urgency)):
+        if self.is_small or (
+            self.height > self.width and len(problem.blocks) + len(chosen) > 0.35 * len(urgency)
+        ):
             problem.take_all()
             return
         wanted = self.batch_size(count)
         if len(chosen) > wanted:
             chosen = np.sort(chosen[urgency[chosen].argpartition(-wanted)[-wanted:]])
-        self.drop((inside > 0.85) | active)
+        self.drop((inside > 0.9) | active)
         problem.add(chosen)

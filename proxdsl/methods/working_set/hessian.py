@@ -8,6 +8,7 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.kernels.face import (
+    CREDIT,
     DOOMED,
     HOLE,
     LARGEST_FACE,
@@ -18,9 +19,9 @@ from proxdsl.kernels.face import (
     WANTED,
     Face,
 )
-from proxdsl.kernels.quadratic import COARSE, DENSE, GRAM, SPARSE, Quadratic
+from proxdsl.kernels.quadratic import COARSE, COUPLED, DENSE, GRAM, SPARSE, Quadratic
 from proxdsl.kernels.sweep import Blocks
-from proxdsl.methods.working_set.columns import Columns, Copied, Sparse
+from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.gram import Gram
 from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows
@@ -40,11 +41,13 @@ class Hessian:
 
     def __init__(self, columns: Columns, curvature: Curvature) -> None:
         self.columns, self.spent, self.may_round = columns, 0.0, True
-        self.face = Face(NO_MATRIX, NO_SLOTS, np.zeros(5))
+        self.needs_gram, self.memory = False, 0.5
+        self.face = Face(NO_MATRIX, NO_SLOTS, np.zeros(WANTED + 1))
         self.renew(curvature)
 
     def renew(self, curvature: Curvature) -> None:
         self.curvature, self.gram = curvature, Gram(self.columns, curvature)
+        self.spent *= 0.7
         self.face.ledger[:], self.first_gain = 0.0, curvature.gain
         self.forget()
 
@@ -87,18 +90,33 @@ class Hessian:
     def price(self) -> float:
         """About what it would cost to `renew`."""
         gram = Gram(self.columns, self.curvature).price() if self.gram.known else 0.0
-        return gram + self.face.ledger[ROWS] ** 3 / 8
+        return gram + self.face.ledger[ROWS] ** 3 / 12
+
+    def saving(self) -> float:
+        """The share of a sweep's work that the Gram matrix spares."""
+        pushed = self.columns.size * self.gram.depth / self.columns.per_column
+        return max(1 - pushed / (2 if self.curvature.form != COUPLED else 6), 0.02)
 
     def work_allowed(self) -> float:
-        """How long the kernel may sweep before the Gram matrix would have been better."""
-        return math.inf if self.gram.known else max(self.gram.price() - self.spent, 1.0)
+        """How long the kernel may go on before the Gram matrix would have been better."""
+        return (
+            math.inf
+            if self.gram.known
+            else max(self.gram.price() / self.saving() - self.spent, 1.0)
+        )
 
-    def note_work(self, work: float, cut_short: bool) -> None:
-        if not self.gram.known:
-            price = self.gram.price()
-            self.spent = price if cut_short else work + 0.7 * self.spent
-            if self.spent >= price:
-                self.forget()
+    def note_work(self, work: float) -> None:
+        """Keep a fading sum of the work that sweeps over the columns take, or would."""
+        ledger = self.face.ledger
+        takes_steps = ledger[CREDIT] < work / 2 and 4 * ledger[ROWS] > self.columns.size
+        self.needs_gram = work == math.inf or takes_steps
+        if self.gram.known:
+            pushed = self.columns.size * self.gram.depth
+            work *= (2 * self.columns.per_column + 200) / (pushed + 200)
+        elif work == math.inf:
+            work = self.work_allowed()
+            self.forget()
+        self.spent = work + self.memory * self.spent
 
     def prepared(self, widest: int) -> tuple[Quadratic, Blocks, Face]:
         """What the kernel needs, for blocks of at most `widest` entries."""
@@ -127,12 +145,9 @@ class Hessian:
         )
         price, arrays = gram.price(), NO_SPARSE
         # A few long columns are swept faster than BLAS multiplies them.
-        at_once = length > 8 * columns.size > 64 and gram.depth == 1
-        if isinstance(columns, Sparse):
-            matrix, arrays = None, columns.lines.arrays
-        elif not isinstance(columns, Copied) or (
-            price < math.inf and (gram.known or at_once or price <= self.spent)
-        ):
+        at_once = length > 8 * columns.size > 64 and gram.depth == 1 and not columns.design.sparse
+        pays = at_once or self.needs_gram or price <= self.spent * self.saving()
+        if isinstance(columns, InPlace) or (pays and price < math.inf):
             try:
                 gram.extend(self.may_round)
             except OverflowError:
@@ -140,15 +155,16 @@ class Hessian:
                 gram.extend(may_round=False)
             form, weights, matrix = GRAM, NO_MATRIX, gram.matrix
             lanes, length = lanes // gram.depth, columns.size * gram.depth
+        elif isinstance(columns, Sparse):
+            gram.known, gram.matrix, matrix, arrays = 0, NO_MATRIX, None, columns.lines.arrays
         else:
+            assert isinstance(columns, Copied)
             gram.known, gram.matrix = 0, NO_MATRIX
             rounds = self.may_round and columns.rows.size > IN_CACHE
             matrix = columns.rounded() if rounds else columns.room
-        stored: tuple[int, Array, Array]
-        if matrix is None:
-            stored = SPARSE, NO_MATRIX, NO_COARSE
-        else:
-            stored = (
-                (DENSE, matrix, NO_COARSE) if matrix.itemsize == 8 else (COARSE, NO_MATRIX, matrix)
-            )
-        return Quadratic(form, *stored, *arrays, weights, curvature.gain, lanes, length)
+        storage = SPARSE if matrix is None else DENSE if matrix.itemsize == 8 else COARSE
+        dense = matrix if storage == DENSE else NO_MATRIX
+        coarse = matrix if storage == COARSE else NO_COARSE
+        return Quadratic._make(
+            (form, storage, dense, coarse, *arrays, weights, curvature.gain, lanes, length)
+        )

@@ -12,15 +12,15 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State
 from proxdsl.emit import proximal_gradient
-from proxdsl.kernels.minimise import Goal
-from proxdsl.kernels.penalty import LOWER
 from proxdsl.methods.working_set.compression import Compression
 from proxdsl.methods.working_set.design import Declined, Design
-from proxdsl.methods.working_set.proof import Evidence
+from proxdsl.methods.working_set.drafts import Draft, Drafter
+from proxdsl.methods.working_set.model import is_overdue
 from proxdsl.methods.working_set.rounds import Rounds
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 LONGEST_STRIDE = 10  # points for each pass
+LONG_MEMORY = 0.9  # a Gram matrix serves many points
 
 
 def follow(objectives: Sequence[Objective], start: Array | None, tol: float) -> Iterator[State]:
@@ -60,106 +60,73 @@ class Walk:
     def __init__(
         self, objectives: Sequence[Objective], design: Design, start: Array | None, tol: float
     ) -> None:
-        self.objectives, self.design, self.tol = objectives, design, tol
-        self.penalties = {0: BlockPenalty(objectives[0].penalty, design, None)}
-        self.rounds = Rounds(objectives[0], self.penalties[0], start, tol)
-        self.problem = self.rounds.problem
-        self.strengths = [0.0, 0.0]  # of the penalties at the problem's earlier point and its own
+        self.objectives, self.design, self.done = objectives, design, 0
+        penalty = BlockPenalty(objectives[0].penalty, design, None)
+        self.rounds = Rounds(objectives[0], penalty, start, tol)
+        self.problem, self.drafter = self.rounds.problem, Drafter(self.rounds)
+        self.coming: list[BlockPenalty] = []  # the penalties from point `done` on, as far as read
         self.stride = 4.0
 
-    def penalty(self, number: int) -> BlockPenalty | None:
-        if number not in self.penalties and number < len(self.objectives):
-            like = self.problem.penalty
-            try:
-                penalty = BlockPenalty(self.objectives[number].penalty, self.design, like)
-            except Declined:
-                return None
-            if penalty.is_like(like):
-                self.penalties[number] = penalty
-        return self.penalties.get(number)
-
     def states(self) -> Iterator[State]:
-        rounds, done = self.rounds, 0
-        rounds.accuracy = 1e-9  # so that what is zero at the first point comes out as zero
-        while True:
-            # A point by itself, with as many passes as it takes.
-            yield from rounds.states()
-            rounds.reset()
-            self.strengths[1] = self.penalties.pop(done).strength()
-            done, is_proven = done + 1, True
-            while is_proven:
-                ahead = self.ahead(done)
-                if not ahead:
-                    return
-                for state in self.stretch(done, ahead):
-                    is_proven = state.status != "running"
-                    if is_proven:
-                        del self.penalties[done]
-                        done += 1
-                        yield state
+        self.rounds.accuracy = 1e-9  # so that what is zero at the first point comes out as zero
+        yield from self.finish()
+        while penalties := self.ahead():
+            yield from self.stretch(penalties)
 
-    def ahead(self, first: int) -> list[BlockPenalty]:
-        penalties: list[BlockPenalty] = []
-        while len(penalties) < int(self.stride) and (
-            penalty := self.penalty(first + len(penalties))
-        ):
-            penalties.append(penalty)
-        return penalties
+    def finish(self) -> Iterator[State]:
+        """The problem's point by itself, with as many passes as it takes."""
+        yield from self.rounds.states()
+        self.rounds.reset()
+        self.problem.hessian.memory = LONG_MEMORY
+        self.done, self.coming = self.done + 1, self.coming[1:]
 
-    def stretch(self, first: int, penalties: list[BlockPenalty]) -> Iterator[State]:
-        """The states of these points up to the first unproven one, where the problem is left."""
+    def ahead(self) -> list[BlockPenalty]:
+        """The penalties of the next stretch."""
+        like, stride = self.problem.penalty, int(self.stride)
+        with suppress(Declined):
+            for objective in self.objectives[self.done + len(self.coming) : self.done + stride]:
+                penalty = BlockPenalty(objective.penalty, self.design, like)
+                if not penalty.is_like(like):
+                    break
+                self.coming.append(penalty)
+        # Bounds that exclude zero add to the set, which must not change within a stretch.
+        is_steady = all(penalty.allows_zero() for penalty in self.coming[:stride])
+        return self.coming[: stride if is_steady else 1]
+
+    def stretch(self, penalties: list[BlockPenalty]) -> Iterator[State]:
         rounds, problem = self.rounds, self.problem
         if not problem.has_all():
             rounds.read(rounds.gradient, penalties[-1])
             rounds.growth.foresee(rounds.urgency, rounds.inside)
-        problem.work, drafts = 0.0, []
-        for number, penalty in enumerate(penalties, first):
-            evidence = self.draft(self.objectives[number], penalty)
-            drafts.append((evidence, problem.earlier, problem.w, self.strengths))
-            if evidence.state(0.0, self.tol).status == "running" or problem.is_overdue():
-                break
-        pass_work = rounds.growth.round_work * self.design.lanes
-        worth = 3 * pass_work * len(drafts) / (problem.work + 1e5 * len(drafts))
-        self.stride = max(1.0, min(self.stride * 1.5, worth, LONGEST_STRIDE))
-        has_all = problem.has_all()
-        gradients = None if has_all else self.design.gradients([draft[0].dual for draft in drafts])
-        for place, (evidence, earlier, w, strengths) in enumerate(drafts):
+        drafts = self.drafts(penalties)
+        is_whole = problem.has_all()
+        gradients = None if is_whole else self.design.gradients([d.evidence.dual for d in drafts])
+        for place, draft in enumerate(drafts):
             if gradients is not None:
-                rounds.read(gradients[place], penalties[place])
-            state = rounds.checked(evidence.state(0.0 if has_all else rounds.worst, self.tol))
+                rounds.read(gradients[place], draft.penalty)
+            worst = 0.0 if is_whole else rounds.worst
+            yield (state := rounds.judge(draft.evidence, worst))
             if state.status == "running":
                 self.stride = max(1.0, min(self.stride, len(drafts)) / 2)
-                if w is not problem.w:
-                    problem.aim(self.objectives[first + place], penalties[place])
-                    problem.move(w)
-                    problem.earlier, self.strengths, rounds.descent.foreseen = (
-                        earlier,
-                        strengths,
-                        None,
-                    )
-                if not has_all and rounds.worst > 1:
+                self.drafter.return_to(draft)
+                rounds.dual = draft.evidence.dual
+                if worst > 1:
                     rounds.step(1, 0)
-                yield state
+                yield from self.finish()
                 return
-            yield state
+            self.done, self.coming = self.done + 1, self.coming[1:]
 
-    def draft(self, objective: Objective, penalty: BlockPenalty) -> Evidence:
-        """Solve on the set, from where the last two points lead."""
-        rounds, problem = self.rounds, self.problem
-        before, now = self.strengths
-        self.strengths = [now, penalty.strength()]
-        lead = (self.strengths[1] - now) / (now - before) if before > 0 and before != now else 0.0
-        problem.aim(objective, penalty)
-        w, earlier, problem.earlier = problem.w, problem.earlier, problem.w
-        if 0 < lead < 3 and objective.penalty.convex and not rounds.descent.has_domain:
-            w = w + lead * (w - earlier)
-            w[w * problem.w <= 0] = 0.0
-        if (w := problem.within_bounds(w)) is not problem.w:
-            problem.move(w)
-        if LOWER in penalty.parameters and not penalty.allows_zero():
-            rounds.begin_at(problem.point())
-        goal = Goal(rounds.fine, rounds.fine, rounds.scale, 0.0)
-        rounds.violation = rounds.descent.improve(goal, 0.02, 0.03 * self.tol**0.5)
-        evidence = rounds.prover.evidence(rounds.descent.dual_point())
-        rounds.scale = max(abs(evidence.value), 1e-300)
-        return evidence
+    def drafts(self, penalties: list[BlockPenalty]) -> list[Draft]:
+        """Solve on the set, up to the first point that can't be proven even there."""
+        problem, drafts = self.problem, []
+        problem.work = 0.0
+        for objective, penalty in zip(self.objectives[self.done :], penalties, strict=False):
+            drafts.append(draft := self.drafter.draft(objective, penalty))
+            is_proven = draft.evidence.gap <= self.rounds.tol * abs(draft.evidence.value)
+            if not is_proven or is_overdue(problem):
+                break
+        # A longer stride saves passes, and loses more work when a block was missed.
+        pass_work = self.rounds.growth.round_work * self.design.lanes + 1e6
+        worth = 3 * pass_work / (problem.work / len(drafts) + 1e5)
+        self.stride = max(1.0, min(1.5 * self.stride, worth, LONGEST_STRIDE))
+        return drafts

@@ -1,11 +1,10 @@
-"""A bound on the duality gap that is read off the working set, at little cost.
+"""The duality gap, read off the working set at little cost.
 
-Take a dual point u, and let e be the part of -Aᵀu that no subgradient of h at x takes. The
-optimum x* is better than x by at most the loss's Fenchel-Young gap at u, plus e·(x* - x). Where h
-has slopes, that is at most a `share` of h(x*), and h(x*) is at most the objective at x less the
-least that the loss can be. Where h ignores an entry, u is moved until e is rounding error there.
+The dual point is the loss's gradient, moved until it has no slope along the entries that h
+ignores, and then shrunk until h's conjugate is finite. Blocks outside the set are zero, and add
+nothing to the gap unless they ask for more shrinking.
 
-Where this argument gives nothing, the general certificate takes over.
+Where that gives no gap, the general certificate takes over.
 """
 
 from __future__ import annotations
@@ -15,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_uniform, ratio
 from proxdsl.calculus import Weighted
 from proxdsl.certify import State
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.methods.working_set import compiled
-from proxdsl.methods.working_set.restricted import Restricted
+from proxdsl.methods.working_set.descent import Descent
 
 MOST_FREE = 200  # entries that h ignores
 
@@ -29,13 +28,15 @@ class Evidence(NamedTuple):
     x: Array
     value: float
     dual: Array
-    share: float
-    ceiling: float  # of h(x*)
-    rest: float
+    slopes: Array  # on the set, for that dual point
+    gap: float  # as far as the set goes
+    share: float  # by which the dual point had to shrink for that
+    ceiling: float  # the gap of the dual point 0
 
     def state(self, urgency: float, tol: float) -> State:
         """What is proven, if no block outside the set is more urgent than this."""
-        gap = self.rest + max(self.share, urgency - 1) * self.ceiling
+        excess = urgency - 1 - self.share
+        gap = self.gap if excess <= 0 else self.gap + excess * self.ceiling  # it is convex
         if not gap < math.inf:
             return State(self.x, value=self.value)
         state = State(self.x, "running", self.value, self.value - gap)
@@ -45,12 +46,11 @@ class Evidence(NamedTuple):
 
 
 class Prover:
-    def __init__(self, problem: Restricted) -> None:
-        self.problem, loss = problem, problem.objective.loss
-        self.floor = -math.inf  # of g
-        if problem.objective.linear is None:
-            positive = isinstance(loss, Weighted) and loss.atom.sign > 0
-            self.floor = 0.0 if positive else -loss.conjugate(np.zeros(len(problem.scores)))
+    def __init__(self, descent: Descent) -> None:
+        self.descent, self.problem, loss = descent, descent.problem, descent.loss
+        problem = self.problem
+        positive = isinstance(loss, Weighted) and loss.atom.sign > 0
+        self.floor = 0.0 if positive else -loss.conjugate(np.zeros(len(problem.scores)))
         self.set_free(np.arange(problem.first * problem.design.lanes))
 
     def set_free(self, places: Array) -> None:
@@ -65,20 +65,21 @@ class Prover:
             only_ones = len(columns) == problem.first
             self.rows = problem.design.ones[None] if only_ones else problem.columns.some(columns)
             self.squares = self.rows * self.rows * (ROUNDING**2 * problem.design.height)
+            self.is_lone = only_ones and is_uniform(self.squares)
 
     def stray(self, u: Array) -> tuple[Array, bool]:
         """The slopes along the free columns, and whether they are only rounding error."""
-        lanes = u.reshape(len(self.squares[0]), -1)
+        lanes = u.reshape(self.rows.shape[1], -1)
         stray = self.rows @ lanes
+        if self.is_lone and len(stray[0]) == 1:
+            return stray[0], bool(stray[0, 0] ** 2 <= self.squares[0, 0] * (u @ u))
         return stray.ravel(), bool((stray * stray <= self.squares @ (lanes * lanes)).all())
 
     def balanced(self, u: Array) -> tuple[Array, bool]:
         """u after the free entries' own Newton step, and whether that leaves them no slope."""
         if self.rows is None or self.problem.objective.linear is not None:
             return u, not len(self.entries)
-        hessian, rows = self.problem.hessian, self.rows
-        assert hessian
-        curvature = hessian.curvature
+        rows = self.rows
 
         def response(step: Array) -> Array:
             return curvature.times((rows.T @ step.reshape(len(rows), -1)).ravel())
@@ -87,6 +88,7 @@ class Prover:
             stray, is_rounding = self.stray(u)
             if is_rounding or attempt == 2:
                 break
+            curvature = self.descent.local_curvature()
             if self.inverted is not curvature.weights:
                 columns = [response(unit).reshape(rows.shape[1], -1) for unit in np.eye(len(stray))]
                 matrix = np.array([(rows @ column).ravel() for column in columns]) / curvature.gain
@@ -107,12 +109,19 @@ class Prover:
             if self.are_free(free[:count]):
                 break
             self.set_free(free[:count])
-        value += fit if problem.objective.linear is None else fit + problem.tilt() @ w
-        if not (is_balanced and self.floor > -math.inf):
-            rest = math.inf
-        elif u is not problem.known_gradient:
-            rest += np.maximum(fit + loss.conjugate(u) - u @ problem.scores, 0.0)
-        return Evidence(problem.point(), value, u, share, value - self.floor, rest)
+        gap = np.maximum(share * value + rest, 0.0) / (1 + share)
+        if problem.objective.linear is not None:
+            gap, fit = math.inf, problem.values(w, problem.scores)[0]
+        elif not is_balanced:
+            gap = math.inf
+        elif u is problem.known_gradient and share * (fit - self.floor) < 1e-13 * abs(fit + value):
+            gap += share * (fit - self.floor)
+        else:
+            shrunk = u / (1 + share)
+            gap += np.maximum(fit + loss.conjugate(shrunk) - shrunk @ problem.scores, 0.0)
+        return Evidence(
+            problem.point(), fit + value, u, slopes, gap, share, fit + value - self.floor
+        )
 
     def are_free(self, places: Array) -> bool:
         if len(places) != len(self.entries):
@@ -125,7 +134,7 @@ class Prover:
 
 def damped_inverse(matrix: Array) -> Array:
     if len(matrix) == 1:
-        return 1 / (matrix + 1e-300)
-    roots = np.sqrt(np.abs(matrix.diagonal())) + 1e-150
-    sizes = np.outer(roots, roots)
-    return np.linalg.inv(matrix / sizes + 1e-12 * np.eye(len(matrix))) / sizes
+        return ratio(1.0, matrix)
+    units = ratio(1.0, np.sqrt(np.abs(matrix.diagonal())))
+    units = np.outer(units, units)
+    return np.linalg.inv(matrix * units + 1e-12 * np.eye(len(matrix))) * units

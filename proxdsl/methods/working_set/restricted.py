@@ -1,4 +1,4 @@
-"""The problem on the working set, and the least point of its quadratic model."""
+"""The problem on the working set."""
 
 from __future__ import annotations
 
@@ -6,9 +6,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Objective
-from proxdsl.kernels.minimise import Goal, minimise
-from proxdsl.kernels.penalty import CENTRE, IGNORED, LENGTH, LOWER, RIDGE, UPPER, Penalty
-from proxdsl.kernels.quadratic import COUPLED
+from proxdsl.kernels.penalty import IGNORED, LOWER, RIDGE, UPPER, Penalty
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
@@ -16,8 +14,6 @@ from proxdsl.methods.working_set.hessian import Hessian
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 WORK_PER_SOLVE = 25_000
-MOST_COMPILED_WORK, MOST_INTERPRETED_WORK = 1e9, 5e6  # in one call: about a fifth of a second
-ROUNDED = 5e-7  # the share of a violation that a step on a float32 Hessian may leave
 NOTHING = np.empty(0, int)
 
 
@@ -31,14 +27,14 @@ class Restricted:
     def __init__(self, objective: Objective, penalty: BlockPenalty) -> None:
         self.objective, self.penalty, self.design = objective, penalty, penalty.design
         design = self.design
-        self.kernel = compiled.MINIMISE.for_work(WORK_PER_SOLVE + design.height * design.width)
+        compiled.MINIMISE.allowance -= WORK_PER_SOLVE + design.height * design.width
         self.first = int(design.intercept is not None)  # the first column that may be penalised
         self.columns: Columns = (Sparse if design.sparse else Copied)(design)
         self.blocks = NOTHING
         self.features = np.array([design.intercept]) if self.first else NOTHING
         self.w = self.earlier = np.zeros(self.first * design.lanes)
         self.scores = filled(objective.offset, design.height * design.lanes)
-        self.hessian: Hessian | None = None
+        self.hessian = Hessian(self.columns, Curvature(objective.loss, self.scores, 1.0, 1))
         self.work = 0.0  # the kernel's, since the method last reported a state
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
         self.known_gradient: Array = None
@@ -50,8 +46,7 @@ class Restricted:
         self.known_slopes: Array = None
         self.known_penalty: Penalty | None = None
         self.owners: Array = None
-        if self.hessian:
-            self.hessian.forget()
+        self.hessian.forget()
 
     def add(self, blocks: Array) -> None:
         if len(blocks):
@@ -96,8 +91,7 @@ class Restricted:
         self.note_added(blocks, partition.features(blocks))
         if x is not None:
             self.w = self.earlier = self.on_set(x)
-        if self.hessian:
-            self.hessian = Hessian(columns, self.hessian.curvature)
+        self.hessian = Hessian(columns, self.hessian.curvature)
 
     def hessian_fits(self) -> bool:
         lanes = 1 if self.objective.loss.quadratic else self.design.lanes
@@ -111,8 +105,7 @@ class Restricted:
         blocks, places = self.penalty.blocks.survivors(self.blocks, kept)
         places = np.concatenate([[0], places + 1]) if self.first else places
         entries = self.design.entries(places)
-        if self.hessian:
-            self.hessian.keep(places, entries)
+        self.hessian.keep(places, entries)
         self.columns.keep(places)
         self.blocks, self.features = self.blocks[blocks], self.features[places]
         self.w, self.earlier = self.w[entries], self.earlier[entries]
@@ -150,9 +143,11 @@ class Restricted:
     def scores_at(self, w: Array) -> Array:
         return self.columns.scores(w) + self.objective.offset
 
-    def move(self, w: Array, scores: Array = None, gradient: Array = None) -> None:
+    def move(
+        self, w: Array, scores: Array = None, gradient: Array = None, slopes: Array = None
+    ) -> None:
         self.w, self.scores = w, self.scores_at(w) if scores is None else scores
-        self.known_gradient, self.known_slopes = gradient, None
+        self.known_gradient, self.known_slopes = gradient, slopes
 
     def move_intercept(self, step: Array, gradient: Array) -> None:
         w = self.w.copy()
@@ -170,17 +165,20 @@ class Restricted:
             return self.known_slopes
         slopes = self.columns.slopes(u)
         if self.objective.linear is not None:
-            slopes = slopes + self.tilt()
+            slopes = slopes + self.in_w(self.objective.linear)
         if u is self.known_gradient:
             self.known_slopes = slopes
         return slopes
 
-    def tilt(self) -> Array:
-        """The linear term's gradient in w."""
-        linear, shift = self.objective.linear, self.columns.shift
-        assert linear is not None
-        tilt = linear[self.entries]
-        return tilt if shift is None else tilt - np.outer(shift, tilt[: self.design.lanes]).ravel()
+    def adopt(self, u: Array, gradient: Array) -> None:
+        """Take the slopes from a pass over A for u, where they would need another."""
+        if u is self.known_gradient and isinstance(self.columns, InPlace):
+            self.known_slopes = self.in_w(gradient)
+
+    def in_w(self, gradient: Array) -> Array:
+        """A gradient in x as one in w."""
+        own, shift = gradient[self.entries], self.columns.shift
+        return own if shift is None else own - np.outer(shift, own[: self.design.lanes]).ravel()
 
     def aim(self, objective: Objective, penalty: BlockPenalty, level: float = 1.0) -> None:
         """Change the penalty to one with the same blocks and rows of the table."""
@@ -189,7 +187,7 @@ class Restricted:
         self.objective, self.penalty, self.level = objective, penalty, level
         if self.known_penalty:
             self.fill(self.known_penalty.table)
-        if self.hessian and RIDGE in penalty.parameters:
+        if RIDGE in penalty.parameters:
             self.hessian.unsettle()
 
     def fill(self, table: Array) -> None:
@@ -210,55 +208,19 @@ class Restricted:
             self.known_penalty = Penalty(table, edges)
         return self.known_penalty
 
+    def values(self, w: Array, scores: Array) -> tuple[float, float]:
+        """Of g and of h."""
+        fit, (table, edges) = self.objective.loss.value(scores), self.small_penalty()
+        fit += 0.0 if self.objective.linear is None else self.in_w(self.objective.linear) @ w
+        return fit, compiled.ASSESS(table, edges, w, w, 1.0, np.empty(len(w), int))[0]
+
     def within_bounds(self, w: Array) -> Array:
         if LOWER not in self.penalty.parameters:
             return w
         table = self.small_penalty().table
         return np.minimum(np.maximum(w, table[LOWER]), table[UPPER])
 
-    def set_curvature(self, curvature: Curvature) -> None:
-        if self.hessian:
-            self.hessian.renew(curvature)
-        else:
-            self.hessian = Hessian(self.columns, curvature)
-
     def rescale(self, factor: float) -> None:
-        assert self.hessian
         self.hessian.rescale(factor)
         if RIDGE in self.penalty.parameters:
             self.hessian.unsettle()
-
-    def model_minimum(self, goal: Goal) -> tuple[Array, float, float]:
-        """The least point of the model, and the violations before and after."""
-        hessian, w, partition = self.hessian, self.w.copy(), self.penalty.blocks
-        assert hessian
-        if not len(w):
-            return w, 0.0, 0.0
-        widest = 1 if self.penalty.weights is None else partition.largest * self.design.lanes
-        quadratic, blocks, face = hessian.prepared(widest)
-        interpreted, allowed = self.kernel is minimise, hessian.work_allowed()
-        most_work = min(allowed, MOST_INTERPRETED_WORK if interpreted else MOST_COMPILED_WORK)
-        slopes = self.slopes(self.loss_gradient())
-        before, after, work = self.kernel(
-            quadratic, self.small_penalty(), blocks, face, w, slopes, goal, most_work
-        )
-        if hessian.curvature.form == COUPLED and self.objective.linear is None:
-            self.level_lanes(w)
-        if hessian.is_rounded():
-            after = max(after, ROUNDED * before)
-        hessian.note_work(work, cut_short=work >= allowed and after > goal.rough)
-        self.work += work
-        if interpreted:
-            self.kernel = compiled.MINIMISE.for_work(work / 200)
-        return w, before, after
-
-    def level_lanes(self, w: Array) -> None:
-        """Of a softmax's equally good values for an unpenalised row, take those that sum to 0."""
-        lanes, table = self.design.lanes, self.small_penalty().table
-        ignored = (table[:CENTRE] == IGNORED[:CENTRE, None]).all(axis=0) & (table[LENGTH] == 0)
-        rows, free = w.reshape(-1, lanes), ignored.reshape(-1, lanes).all(axis=1).nonzero()[0]
-        rows[free] -= rows[free].mean(axis=1, keepdims=True)
-
-    def is_overdue(self) -> bool:
-        """Whether it is time to report a state, so that limits and callbacks are heeded."""
-        return self.work >= MOST_COMPILED_WORK

@@ -11,20 +11,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from proxdsl.arrays import Array, is_finite
-from proxdsl.calculus import Objective, Weighted
-from proxdsl.certify import State, certify, is_unbounded
-from proxdsl.certify.divergence import fades
+from proxdsl.calculus import Objective
+from proxdsl.certify import State, certify
 from proxdsl.emit import proximal_gradient
 from proxdsl.emit.start import feasible_start, is_inside
 from proxdsl.kernels.minimise import Goal
 from proxdsl.kernels.penalty import LOWER
-from proxdsl.methods.working_set.descent import Descent, NewtonDescent
+from proxdsl.methods.working_set.descent import Descent
 from proxdsl.methods.working_set.growth import Growth
-from proxdsl.methods.working_set.proof import Prover
+from proxdsl.methods.working_set.newton import NewtonDescent
+from proxdsl.methods.working_set.progress import Progress, is_attained
+from proxdsl.methods.working_set.proof import Evidence, Prover
 from proxdsl.methods.working_set.restricted import Restricted
 from proxdsl.methods.working_set.structure import UNPENALISED, BlockPenalty
-
-PATIENCE = 12  # rounds without progress
 
 
 class Rounds:
@@ -38,14 +37,16 @@ class Rounds:
         if start is not None or LOWER in penalty.parameters or not loss.quadratic:
             self.begin_at(start)
         self.descent = (Descent if loss.quadratic else NewtonDescent)(problem)
-        self.growth, self.prover = Growth(problem), Prover(problem)
-        self.gradient: Array = None  # g's, at the last look
+        self.growth, self.prover = Growth(problem), Prover(self.descent)
+        self.dual: Array = None  # the loss's gradient at the last look, and g's
+        self.gradient: Array = None
         self.scale = 1.0  # of the objective
         self.is_attained = not loss.asymptotic
         self.reset()
 
     def reset(self) -> None:
         self.fine, self.violation = 0.4 * self.tol, math.inf  # wanted, and reached, within the set
+        self.needed = self.fine  # for the proof; the rest is had only where it is cheap
         # Wanted of the loss's gradient. The gap needs far less, but users read the coefficients.
         self.accuracy = self.tol if self.growth.round_work < 1e6 else 0.03 * math.sqrt(self.tol)
         self.misses = 0  # rounds in which the set was right, and still the point was not proven
@@ -56,9 +57,8 @@ class Rounds:
         if start is not None or LOWER in problem.penalty.parameters:
             problem.start_at(objective.penalty.prox(x, 1e-300))
         loss, scores = objective.loss, problem.scores
-        if not loss.quadratic and not (
-            np.isnan(loss.interior(len(scores))).all() and is_inside(loss, scores)
-        ):
+        is_everywhere = loss.quadratic or np.isnan(loss.interior(len(scores))).all()
+        if not (loss.quadratic or (is_everywhere and is_inside(loss, scores))):
             problem.start_at(feasible_start(objective, x))
 
     def states(self) -> Iterator[State]:
@@ -82,11 +82,12 @@ class Rounds:
 
     def look(self, rounds: int, idle: int) -> State:
         """The pass over A, and a certificate if one is likely."""
-        problem, objective = self.problem, self.problem.objective
+        problem = self.problem
         # The value is proven long before the coefficients settle, so wait for those.
-        settled = self.violation <= self.fine or idle > 2
-        evidence = self.prover.evidence(self.descent.dual_point()) if settled else None
+        settled = self.violation <= self.needed or idle > 2
+        evidence = self.evidence() if settled else None
         u = evidence.dual if evidence else self.prover.balanced(self.descent.dual_point())[0]
+        self.dual = u
         if problem.has_all():
             self.gradient, self.worst = None, 0.0
         else:
@@ -98,10 +99,12 @@ class Rounds:
             first = self.prover.evidence(u)
             evidence = first if first.dual is u and first.share <= self.fine else None
         if evidence is None:
-            x = problem.point()
-            state = State(x, value=objective.value(x, problem.scores))
+            fit, cost = problem.values(problem.w, problem.scores)
+            state = State(problem.point(), value=fit + cost)
+            if cost > 0 and not self.misses:  # the gap is about the violation times h
+                self.needed = self.fine * min(max(2 * abs(fit + cost) / cost, 1.0), 30.0)
         else:
-            state = self.checked(evidence.state(self.worst, self.tol))
+            state = self.judge(evidence, self.worst)
         hopeful = settled and (complete or idle > 2 or self.worst > UNPENALISED)
         if state.status == "running" and hopeful and (state.gap is None or self.misses or idle):
             effort = 200 * 2 ** min(self.misses, 5) if complete or idle else 0
@@ -109,80 +112,56 @@ class Rounds:
         self.scale = max(abs(state.value or 0.0), 1e-300)
         return state
 
+    def evidence(self) -> Evidence:
+        descent, evidence = self.descent, self.prover.evidence(self.descent.dual_point())
+        if evidence.gap < math.inf or descent.is_strict or descent.foreseen is None:
+            return evidence
+        descent.is_strict = True  # the model's gradient is none that the loss can have
+        goal = Goal(self.needed, self.needed, self.scale, 0.0)
+        self.violation = descent.improve(goal, self.accuracy, self.accuracy)
+        return self.prover.evidence(descent.dual_point())
+
     def certified(self, x: Array, u: Array, effort: int) -> State:
         problem = self.problem
         gradient = problem.design.gradients([u])[0] if self.gradient is None else self.gradient
         return certify(problem.objective, x, self.tol, effort, (problem.scores, u, gradient))
 
-    def checked(self, state: State) -> State:
-        """A proven state, unless its value is only approached as the point goes off for ever."""
+    def judge(self, evidence: Evidence, urgency: float) -> State:
+        """What is proven, unless the value is only approached as the point goes off for ever."""
+        objective = self.problem.objective
+        state = evidence.state(urgency, self.tol if objective.penalty.convex else 30 * self.tol)
         if state.status != "optimal":
             return state
-        objective = self.problem.objective
-        if not self.is_attained:
-            flat = np.count_nonzero(objective.penalty.flat(state.x))
-            # Were a lone intercept to go off, the whole loss would fade, and its gap would not.
-            lone = flat <= self.problem.first and isinstance(objective.loss, Weighted)
-            if not lone and fades(objective, state.x):
-                state.status = "unbounded"
-            self.is_attained = objective.penalty.convex
-        if not objective.penalty.convex and state.status == "optimal":
+        if not (self.is_attained or is_attained(self.problem, state.x)):
+            return State(state.x, "unbounded", state.value)
+        if not objective.penalty.convex:
             return State(state.x, "stationary", state.value)
+        self.is_attained = True  # the ways off to infinity are the same all along a path
         return state
 
     def step(self, rounds: int, idle: int) -> None:
         """Renew the set, and solve on it: only roughly, while it is likely to grow."""
         problem, growth, worst = self.problem, self.growth, self.worst
         problem.work, complete, level = 0.0, True, 1.0
-        if worst > 1:
+        if worst > 1 + self.fine / 10:
             complete, level = growth.grow(self.urgency, self.inside, worst, may_drop=rounds < 30)
-        elif self.violation <= self.fine:
-            self.misses, self.fine, self.accuracy = (
-                self.misses + 1,
-                self.fine / 10,
-                self.accuracy / 10,
-            )
+            problem.adopt(self.dual, self.gradient)
+        elif self.violation <= self.needed:
+            self.misses, self.accuracy = self.misses + 1, self.accuracy / 10
+            self.needed = self.fine = min(self.fine, self.needed / 10)
         # Rounding could also carry dependent columns far away, unless a penalty holds them.
         if self.misses > 1 or idle or rounds > 20 or worst > UNPENALISED:
-            assert problem.hessian
             problem.hessian.stop_rounding()
-        self.descent.careful |= idle > 0
+        self.descent.is_careful |= idle > 0
         error = min(max(worst - 1, self.accuracy if self.violation < 1 else 1.0), 1.0)
-        rough = self.fine if complete else max(self.fine, 0.07 * error)
-        goal = Goal(rough, self.fine, self.scale, growth.round_work)
+        rough = self.needed if complete else max(self.needed, 0.07 * error)
+        goal = Goal(rough, self.fine, self.scale, float(growth.round_work))
+        accuracy = self.accuracy if complete else max(self.accuracy, rough)
         if level > 1:
             problem.aim(problem.objective, problem.penalty, level)
-            self.descent.improve(goal._replace(spare_work=0.0), error, self.accuracy)
+            self.descent.improve(goal._replace(spare_work=0.0), error, accuracy)
             problem.aim(problem.objective, problem.penalty)
             self.violation = math.inf
             if not growth.has_room():
                 return
-        self.violation = self.descent.improve(goal, error, self.accuracy)
-
-
-class Progress:
-    """Tells when the rounds have stopped getting anywhere, and why."""
-
-    def __init__(self, objective: Objective) -> None:
-        self.objective, self.idle = objective, 0
-        self.earlier: Array = None
-        self.value = self.gap = math.inf
-
-    def judged(self, state: State, rounds: int) -> State:
-        if state.status != "running":
-            return state
-        if self.earlier is None:
-            self.earlier = state.x
-        value = math.nan if state.value is None else state.value
-        gap = math.inf if state.gap is None else state.gap
-        better = value < self.value - 1e-14 * abs(value) or gap < self.gap / 2
-        self.idle = 0 if better else self.idle + 1
-        self.value, self.gap = min(self.value, value), min(self.gap, gap)
-        stuck = self.idle > PATIENCE or rounds > 10_000
-        if stuck or (rounds >= 8 and rounds % 4 == 0):
-            if is_unbounded(self.objective, state.x, self.earlier):
-                state.status = "unbounded"
-            elif stuck:
-                state.status = "stalled"
-            self.earlier = state.x
-        return state
+        self.violation = self.descent.improve(goal, error, accuracy)

@@ -13,6 +13,7 @@ from proxdsl.parallel import in_shares
 
 Compressed = tuple[Array, Array, Array]  # values, places and starts, as in CSC or CSR
 LARGE = 30_000  # entries; NumPy copies fewer just as fast
+MOST_SEARCHES = 4  # of a CSR matrix for columns; they cost as much as a copy in CSC does
 
 
 class Lines:
@@ -59,6 +60,7 @@ class Source:
     def __init__(self, matrix: Any, row_scale: Array | None, column_scale: Array | None) -> None:
         self.matrix, self.row_scale, self.column_scale = matrix, row_scale, column_scale
         self.height, self.width = matrix.shape
+        self.searches = 0
         self.sparse, self.is_bare = is_sparse(matrix), row_scale is None and column_scale is None
         if self.sparse:
             self.by_rows = matrix.format == "csr"
@@ -118,8 +120,12 @@ class Source:
         return out.T if self.by_rows else out
 
     def sparse_columns(self, index: Array) -> Compressed:
+        self.searches += self.by_rows
+        if self.by_rows and self.searches > MOST_SEARCHES:
+            columns = self.search_rows(np.arange(self.width))
+            self.by_rows, self.lines = False, Lines(columns, self.width, self.height)
         if self.by_rows:
-            values, rows, starts = compiled.TAKE_CROSSWISE(*self.lines.arrays, index, self.width)
+            values, rows, starts = self.search_rows(index)
         else:
             values, rows, starts = compiled.TAKE_COMPRESSED(*self.lines.arrays, index)
         if self.row_scale is not None:
@@ -127,3 +133,13 @@ class Source:
         if self.column_scale is not None:
             values *= self.column_scale[index].repeat(np.diff(starts))
         return values, rows, starts
+
+    def search_rows(self, index: Array) -> Compressed:
+        values, places, starts = self.lines.arrays
+        is_chosen = np.zeros(self.width, np.uint8)
+        is_chosen[index] = 1
+        job = partial(compiled.FIND_CHOSEN, places, starts, is_chosen)
+        found, rows = map(
+            np.concatenate, zip(*in_shares(job, self.height, self.lines.work), strict=True)
+        )
+        return compiled.SORT_FOUND(values, places, found, rows, index, self.width)

@@ -159,8 +159,8 @@ class BlockPenalty:
         return same and self.parameters.keys() == other.parameters.keys()
 
     def allows_zero(self) -> bool:
-        lower, upper = self.parameters[LOWER], self.parameters[UPPER]
-        return is_nonnegative(-lower) and is_nonnegative(upper)
+        lower, upper = self.parameters.get(LOWER), self.parameters.get(UPPER)
+        return lower is None or (is_nonnegative(-lower) and is_nonnegative(upper))
 
     def strength(self) -> float:
         """A number that grows in proportion to the penalty's slopes."""
