@@ -54,7 +54,7 @@ def run(instance: Instance, cpu: bool = False) -> Run:
 
 def tight_value(instance: Instance) -> Value:
     """The objective of an untimed solve, well beyond the accuracy that the case asks for."""
-    options = {"tol": instance.accuracy / 30, "time_limit": 40}
+    options = {"tol": instance.accuracy / 10, "max_iter": 1500}
     try:
         result = call(replace(instance, options=options))
     except Exception:  # the peers' search goes on without it
