@@ -16,6 +16,8 @@ from benchmarks.tables import duration, figure, markdown
 
 Record = dict[str, Any]
 
+TIME_CAP = 120  # seconds for a process
+
 SCRIPT = """
 import numpy as np
 rng = np.random.default_rng({seed})
@@ -50,13 +52,14 @@ class Table:
 
     def _cells(self, record: Record) -> list[str]:
         if "error" in record:
-            return ["failed"] + [""] * (len(self.header) - 1)
+            return [f"failed: {record['error']}"] + [""] * (len(self.header) - 1)
         return self.cells(record)
 
 
 def python(*arguments: str, interpreter: str = sys.executable, **environment: str) -> str:
     command = [interpreter, *arguments]
-    return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment, text=True)
+    variables = os.environ | environment
+    return subprocess.check_output(command, cwd=ROOT, env=variables, text=True, timeout=TIME_CAP)
 
 
 def probe(shape: Record) -> Record:
@@ -200,6 +203,8 @@ def run(seed: int, wanted: Callable[[str], bool], sklearn_python: str) -> tuple[
                 records[name] = table.measure(table.cases[name] | {"seed": seed}, sklearn_python)
             except subprocess.CalledProcessError as error:
                 records[name] = {"error": f"exit status {error.returncode}"}
+            except subprocess.TimeoutExpired:
+                records[name] = {"error": f"over {TIME_CAP} s"}
         if records:
             texts.append(table.render(records))
             everything |= records
