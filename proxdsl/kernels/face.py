@@ -15,6 +15,7 @@ from proxdsl.kernels.penalty import (
     LEFT,
     LENGTH,
     LOWER,
+    RIDGE,
     RIGHT,
     UPPER,
     Penalty,
@@ -74,9 +75,19 @@ def survey(
 
 
 def follow(
-    q: Quadratic, h: Penalty, w: Array, face: Face, spare: Scratch, marks: Array, count: int
+    q: Quadratic,
+    h: Penalty,
+    w: Array,
+    face: Face,
+    spare: Scratch,
+    marks: Array,
+    count: int,
+    is_near: bool,
 ) -> int:
-    """Make the factor that of the `count` marked entries. Gives its number of rows."""
+    """Make the factor that of the `count` marked entries. Gives its number of rows.
+
+    A folded penalty bends down, which is safe to heed only if w `is_near` to a least point.
+    """
     factor, slots, rows, live = face.factor, face.slots, int(face.ledger[ROWS]), 0
     for a in range(rows - 1, -1, -1):
         status = slots[STATUS, a]
@@ -105,7 +116,7 @@ def follow(
         hessian_row(q, j, members[: a + 1], row, spare.zeros)
         for c in range(known if live < known else 0):
             row[c] *= slots[STATUS, c] == LIVE
-        row[a] += smooth_bend(h.table, j, w[j]) / q.gain
+        row[a] += (smooth_bend(h.table, j, w[j]) if is_near else h.table[RIDGE, j]) / q.gain
         for c in range(a, known - 1, -1):  # a group's length bends across its own direction
             if lengths[j] == 0 or owners[members[c]] != owners[j]:
                 break

@@ -108,7 +108,7 @@ def minimise(
             ledger[ROWS] = ledger[STALE] = ledger[WASTE] = 0.0
         else:
             ledger[WASTE] += (ledger[CREDIT] + price) * ledger[STALE]
-        rows = follow(q, h, w, face, spare, marks, count)
+        rows = follow(q, h, w, face, spare, marks, count, violation < 3e-3)
         exact = ledger[STALE] == 0 or done
         if not newton_step(q, h, at, face, spare, rows) and not (afresh or done):
             ledger[STALE], ledger[WASTE] = 1.0, ledger[WASTE] + fresh_price / 2

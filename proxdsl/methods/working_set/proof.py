@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_uniform, ratio
+from proxdsl.arrays import Array, ratio
 from proxdsl.calculus import Weighted
 from proxdsl.certify import State
 from proxdsl.certify.absorb import ROUNDING
@@ -65,13 +65,15 @@ class Prover:
             only_ones = len(columns) == problem.first
             self.rows = problem.design.ones[None] if only_ones else problem.columns.some(columns)
             self.squares = self.rows * self.rows * (ROUNDING**2 * problem.design.height)
-            self.is_lone = only_ones and is_uniform(self.squares)
+            self.is_lone = only_ones and lanes == 1
+            if only_ones:  # whatever its entries, it stands for a column that spreads over all rows
+                self.squares[:] = self.squares.mean()
 
     def stray(self, u: Array) -> tuple[Array, bool]:
         """The slopes along the free columns, and whether they are only rounding error."""
         lanes = u.reshape(self.rows.shape[1], -1)
         stray = self.rows @ lanes
-        if self.is_lone and len(stray[0]) == 1:
+        if self.is_lone:
             return stray[0], bool(stray[0, 0] ** 2 <= self.squares[0, 0] * (u @ u))
         return stray.ravel(), bool((stray * stray <= self.squares @ (lanes * lanes)).all())
 
