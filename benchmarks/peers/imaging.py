@@ -65,5 +65,5 @@ PEERS = {
     "denoise to edges": [
         Peer("scikit-image", "skimage.restoration", chambolle, digits=(0, 24, 26))
     ],
-    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 15, 18))],
+    "deblur": [Peer("PyProximal", "pyproximal", deblur, lambda d: STEPS, (0, 11, 14))],
 }

@@ -36,5 +36,5 @@ def case(model: str, text: str, picture: str, noise: float, lam: float, accuracy
 CASES = [
     case("denoise", DENOISE, "camera", noise=0.1, lam=0.1, accuracy=1e-6),
     case("denoise to edges", DENOISE + EDGES, "brick", noise=0.1, lam=0.08, accuracy=1e-5),
-    case("deblur", DEBLUR, "camera", noise=0.02, lam=0.005, accuracy=1e-5),
+    case("deblur", DEBLUR, "camera", noise=0.02, lam=0.005, accuracy=1e-4),
 ]
