@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -40,8 +40,21 @@ class Result(Mapping[str, Any]):
     iterations: int
     seconds: float
     history: list[Record]
+    # The multipliers or a way to find them, and the last state of a composed model's method.
+    _duals: Callable[[], list[Any] | None] | list[Any] | None = None
+    _state: Any = None
 
     __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def duals(self) -> list[Any] | None:
+        """A multiplier for each comparison as written, with CVXPY's signs. None unless optimal."""
+        if callable(find := self._duals):
+            object.__setattr__(self, "_duals", find := find())
+        return find
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_duals": self.duals}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.variables:

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from proxdsl.arrays import Array, dense, in_float64, is_finite
+from proxdsl.certify import State
 from proxdsl.emit import emit, replayed
 from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.methods import Options, choose, drive
+from proxdsl.methods.choice import wants_composed
 from proxdsl.methods.gradient import from_source
 from proxdsl.methods.method import helpful_start
-from proxdsl.model import Outline, bind, check_matrices
+from proxdsl.methods.relay import relayed
+from proxdsl.model import Model, Outline, bind, check_matrices
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.model.data import read_numbers
 from proxdsl.result import Check, Result
-from proxdsl.split import Plan, Task, split
+from proxdsl.split import Plan, Task, composed_plan, split
 
 Data = Mapping[str, Any]
 
@@ -26,26 +30,59 @@ Data = Mapping[str, Any]
 def solve_outline(outline: Outline, data: Data, options: Options, began: float) -> Result:
     options.check()
     with np.errstate(all="ignore"):  # every outcome is checked, so warnings would only be noise
-        if options.start is not None:
-            plan = split(bind(outline, data))
-            start = plan.pack(read_point(plan, by_name(options.start)))
-            return run(
-                outline, data, plan.task, options, began, helpful_start(plan.task.objective, start)
-            )
-        task = replayed(outline, data) or split(bind(outline, data)).task
-        return run(outline, data, task, options, began)
+        model = partial(bind, outline, data)
+        planner = composed_plan if wants_composed(options.method) else split
+        if options.start is None or resumes(options.start):
+            task = (planner is split and replayed(outline, data)) or planner(model()).task
+            if options.start is None or earlier_state(task, options.start):
+                return run(outline, data, task, options, began, None, model)
+        plan = planner(model())
+        start = plan.pack(read_point(plan, by_name(options.start)))
+        start = helpful_start(plan.task.objective, start)
+        return run(outline, data, plan.task, options, began, start, model)
+
+
+def resumes(start: Any) -> bool:
+    return isinstance(start, Result) and getattr(start._state, "duals", None) is not None
+
+
+def earlier_state(task: Task, start: Any) -> State | None:
+    """The last state behind a result, if it is of a composed model of just this one's shape."""
+    if not resumes(start):
+        return None
+    state, objective = start._state, task.objective
+    shapes = [(name, value.shape) for name, value in start.items()], list(map(len, state.duals))
+    own = [(s.name, s.shape) for s in task.slots], [k.operator.height for k in objective.links]
+    return (
+        state
+        if objective.links and shapes == own and len(state.x) == objective.operator.width
+        else None
+    )
 
 
 def run(
-    outline: Outline, data: Data, task: Task, options: Options, began: float, start: Array = None
+    outline: Outline,
+    data: Data,
+    task: Task,
+    options: Options,
+    began: float,
+    start: Array = None,
+    model: Callable[[], Model] | None = None,
 ) -> Result:
-    method, iterate, _ = choose(task.objective, options.method)
+    """`model` binds the task's model again. Without it, g + h is never planned as composed."""
+    choice = method, iterate, _ = choose(task.objective, options.method)
     try:
         if not (method.notices_bad_data or has_finite_entries(task.objective.operator)):
             raise FloatingPointError("the data are so large that their sums overflow")
         if options.method in ("fista", "ista") and task.slots:
             iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
-        return drive(task, method.name, iterate(start, options.tol), options, began)
+        if method.composed and (earlier := earlier_state(task, options.start)):
+            states = iterate(earlier.x, options.tol, earlier)
+        else:
+            states = iterate(start, options.tol)
+        if options.method == "auto":
+            states = relayed(states, task, choice, options.tol, model)
+        return drive(task, method.name, states, options, began, model)
     except FloatingPointError as error:
         check_matrices(outline, data, bind(outline, data))
         span = outline.program.objective.span

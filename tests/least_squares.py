@@ -126,9 +126,9 @@ def reference(text, kind, seed=0):
 
 
 def by_every_method(problem, **options):
-    """The result of "auto", and of each method that takes the problem."""
+    """The result of "auto", and of each method that takes the problem and gives exact zeros."""
     results = {}
-    for method in ("auto", *METHODS):
+    for method in ("auto", *(name for name in METHODS if name != "splitting")):
         try:
             results[method] = problem.solve(method=method, **options)
         except proxdsl.ModelError as error:

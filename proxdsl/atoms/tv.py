@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, dot
-from proxdsl.atoms.affine import diff
-from proxdsl.atoms.euclidean import norm2
-from proxdsl.atoms.rearrange import vstack
+from proxdsl.atoms.euclidean import Length
 from proxdsl.atoms.registry import function
 from proxdsl.compiler import compilable
 from proxdsl.expression import Atom, Expression, Whole, summed
+from proxdsl.expression.layers import Layers
+from proxdsl.operators.image_gradient import ImageGradient
 
 
 class TotalVariation(Atom):
@@ -86,10 +86,6 @@ def is_level(v: Array, mean: float, prices: Array) -> bool:
     return True
 
 
-def leading_block(matrix: Array, rows: int, columns: int) -> Array:
-    return matrix[:rows, :columns].ravel()
-
-
 @function("tv", kind="structured")
 def tv(x: Expression) -> Expression:
     """The total variation: Σ |x_{i+1} − x_i| for a vector, one row or one column.
@@ -100,6 +96,8 @@ def tv(x: Expression) -> Expression:
     x = x.squeezed()
     if len(x.shape) < 2:
         return x.through(TotalVariation(1.0), ())
-    rows, columns = x.shape[0] - 1, x.shape[1] - 1
-    jumps = (diff(x, axis=axis).rearranged(leading_block, rows, columns) for axis in (0, 1))
-    return summed(norm2(vstack(*jumps), axis=0))
+    gradient = ImageGradient(x.shape)
+    pixels = Layers(2, gradient.height // 2)
+    return summed(
+        x.mapped(gradient, gradient.result_shape).through(Length(pixels), (pixels.count,))
+    )

@@ -68,6 +68,10 @@ class Pieces(Function):
         return self.assemble(lambda f, at: f.diameter())
 
 
+def pieces_of(function: Function) -> list[tuple[Function, Any]]:
+    return function.pieces if isinstance(function, Pieces) else [(function, slice(None))]
+
+
 class Boxed(Changed):
     """A separable convex function on lower <= x <= upper: its prox, then a clip."""
 

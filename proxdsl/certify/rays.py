@@ -8,6 +8,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, is_zero
 from proxdsl.calculus import Ball, Boxed, Function, Interval, Objective, Pieces, Ridged, Weighted
+from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.composed import LEFTOVER, admitted, term_sizes
 from proxdsl.certify.state import State
@@ -72,7 +73,7 @@ def prove_infeasible(
 def edge_weights(loss: Function, u: Array) -> tuple[Array, Array]:
     """The part of u that pushes on the loss's domain, and on edges at which it is infinite."""
     own, strict = np.zeros(len(u)), np.zeros(len(u))
-    for piece, at in loss.pieces if isinstance(loss, Pieces) else [(loss, slice(None))]:
+    for piece, at in pieces_of(loss):
         if isinstance(piece, Weighted) and piece.separable and piece.atom.interior() is not None:
             own[at] = np.where(piece.weight > 0, np.minimum(u[at], 0.0), 0.0)
             strict[at] = np.where(np.isinf(piece.atom.value(np, 0.0 * own[at])), own[at], 0.0)
@@ -92,37 +93,41 @@ def is_ray(objective: Objective, x: Array, direction: Array) -> bool:
         return False
     start = objective.tightened(x)
     way *= FAR * max(np.abs(start).max(), 1.0) / np.abs(way).max()
-    now, near, far = (value_along(objective, start, t * way) for t in (0.0, 0.5, 1.0))
-    terms = dot(objective.tilt_size(), np.abs(way)) + far[1] * np.isfinite(far[1])
-    if far[0] < near[0] - LEFTOVER * terms:
+    (near, _), (far, terms) = (value_along(objective, start, t * way) for t in (0.5, 1.0))
+    if far < near - LEFTOVER * (terms + dot(objective.tilt_size(), np.abs(way))):
         return True
-    has_fallen = near[0] < now[0] - 1e3 * ROUNDING * now[1]
-    return bool(objective.loss.asymptotic and has_fallen and far[0] <= near[0])
+    if not (objective.loss.asymptotic and far <= near < np.inf):
+        return False
+    # It never rises, so if a loss that has no flat part bends along the way, it always falls.
+    scores, change = objective.scores(start), drift(objective.operator, way)
+    return any(
+        piece.asymptotic and change[at] @ piece.hessian(scores[at])(change[at]) > 0
+        for piece, at in pieces_of(objective.loss)
+    )
+
+
+def drift(operator: Any, way: Array) -> Array:
+    change = operator.apply(way)
+    noise = LEFTOVER * term_sizes(operator.apply, way, ROUNDING / LEFTOVER)
+    return np.where(np.abs(change) > noise, change, 0.0)
 
 
 def value_along(objective: Objective, x: Array, way: Array) -> tuple[float, float]:
     """The objective at x + way, and the size of its terms. It is infinite if a constraint ends."""
-    way = way.copy()
-
-    def drift(operator: Any) -> Array:
-        change = operator.apply(way)
-        noise = LEFTOVER * term_sizes(operator.apply, way, ROUNDING / LEFTOVER)
-        return np.where(np.abs(change) > noise, change, 0.0)
-
-    values = []
+    way, values = way.copy(), []
     for link in objective.links:
         own: Any = link
         if hasattr(link, "place"):
-            argument = own.argument.apply(x) + own.shift + drift(own.argument)
+            argument = own.argument.apply(x) + own.shift + drift(own.argument, way)
             way[own.place] = own.atom.value(np, argument) - x[own.place]
             continue
-        change, function = drift(link.operator), link.function
+        change, function = drift(link.operator, way), link.function
         if isinstance(function, Ball):
             values.append(np.inf if function.inner.value(change) > 0 else 0.0)
         elif isinstance(function, Interval):
             values.append(np.inf if (function.flat(change) != change).any() else 0.0)
         else:
             values.append(function.value(link.image(x) + change))
-    values += [objective.loss.value(objective.scores(x) + drift(objective.operator))]
+    values += [objective.loss.value(objective.scores(x) + drift(objective.operator, way))]
     values += [objective.penalty.value(x + way), dot(objective.tilt(), x + way)]
     return float(np.sum(values)), float(np.sum(np.abs(values)))

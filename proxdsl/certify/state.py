@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from proxdsl.arrays import Array
 
 
@@ -15,6 +17,8 @@ class State:
     """
 
     slope: Array = None
+    memory: Any = None  # what else the method wants for a warm start
+    source: Any = None  # the task and the method's name, if another method has taken over
 
     def __init__(
         self,

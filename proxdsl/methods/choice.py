@@ -9,6 +9,7 @@ from proxdsl.errors import ModelError, suggestion
 from proxdsl.methods.closed_form import CLOSED_FORM
 from proxdsl.methods.direct import DIRECT
 from proxdsl.methods.gradient import FISTA, ISTA
+from proxdsl.methods.interior import INTERIOR
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.precision import PRECISION
 from proxdsl.methods.screening import SCREENING
@@ -31,6 +32,7 @@ METHODS = {
         SECANT,
         FISTA,
         ISTA,
+        INTERIOR,
         SPLITTING,
     )
 }
@@ -42,6 +44,11 @@ class Choice(NamedTuple):
     declined: dict[str, str]  # why each faster method did
 
 
+def wants_composed(name: str) -> bool:
+    """Whether the method of this name takes only composed plans."""
+    return isinstance(name, str) and name in METHODS and METHODS[name].composed
+
+
 def choose(objective: Objective, name: str) -> Choice:
     if name != "auto" and not (isinstance(name, str) and name in METHODS):
         listed = ", ".join(map(repr, ["auto", *METHODS]))
@@ -50,7 +57,7 @@ def choose(objective: Objective, name: str) -> Choice:
     declined: dict[str, str] = {}
     for method in METHODS.values() if name == "auto" else [METHODS[name]]:
         if objective.links and not method.composed:
-            declined[method.name] = f"`{objective.links[-1].label}` has no joint prox with the rest"
+            declined[method.name] = "it takes no composed terms"
             continue
         prepared = method.prepare(objective)
         if not isinstance(prepared, str):

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, is_array
-from proxdsl.calculus import Objective, Pieces, Ridged
+from proxdsl.calculus import Objective, Ridged
+from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify import State
 from proxdsl.methods.method import Iteration, Method
 
 
 def prepare(objective: Objective) -> Iteration | str:
     penalty, size = objective.penalty, objective.operator.width
-    pieces = penalty.pieces if isinstance(penalty, Pieces) else [(penalty, slice(None))]
+    pieces = pieces_of(penalty)
     ridged = [(f, place) for f, place in pieces if isinstance(f, Ridged)]
     if size and (objective.operator.height or len(ridged) < len(pieces)):
         return "g is more than a sum of squares of each variable"

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxdsl.certify import State, certify
-from proxdsl.errors import ModelError, NotConverged, Unbounded
+from proxdsl.errors import Infeasible, ModelError, NotConverged, Unbounded
+from proxdsl.methods.duals import conflict, multipliers
+from proxdsl.model import Model
 from proxdsl.result import Record, Result
 from proxdsl.split import Task
 
@@ -45,22 +47,29 @@ class Options(NamedTuple):
 
 
 def drive(
-    task: Task, method: str, states: Iterator[State], options: Options, began: float
+    task: Task,
+    method: str,
+    states: Iterator[State],
+    options: Options,
+    began: float,
+    model: Callable[[], Model] | None = None,
 ) -> Result:
+    """`model` binds the task's model again, in case its multipliers are asked for."""
     history: list[Record] = []
-    objective = task.objective
+    first = task, method
 
     def result(state: State, status: str) -> Result:
         value = state.value
         if value is None:
-            value = objective.value(state.x, objective.scores(state.x))
+            x = task.objective.tightened(state.x)
+            value = task.objective.value(x, task.objective.scores(x))
         variables = {slot.name: slot.unpack(state.x) for slot in task.slots}
-        seconds = perf_counter() - began
-        return Result(
-            variables, task.value(value), status, state.gap, method, iteration, seconds, history
-        )
+        duals = multipliers(task, state, model) if status == "optimal" else None
+        facts = task.value(value), status, state.gap, method, iteration, perf_counter() - began
+        return Result(variables, *facts, history, duals, state if task.objective.links else None)
 
     for iteration, state in enumerate(states, start=1):
+        task, method = getattr(state, "source", None) or first
         status, seconds = state.status, perf_counter() - began
         if state.value is not None:
             history.append(Record(iteration, seconds, task.value(state.value), state.gap))
@@ -73,9 +82,11 @@ def drive(
         out_of_time = options.time_limit is not None and seconds >= options.time_limit
         if stop or out_of_time or iteration == options.max_iter:
             status = "stopped" if stop else "time_limit" if out_of_time else "iteration_limit"
-            if state.gap is None:
-                state = certify(objective, state.x, options.tol, effort=1)
+            if state.gap is None and not task.objective.links:
+                state = certify(task.objective, state.x, options.tol, effort=1)
             break
+    if status == "infeasible":
+        raise Infeasible(conflict(task, state))
     if status == "unbounded":
         raise Unbounded(
             "the objective improves for ever along some direction, so there is no optimum. "

@@ -14,7 +14,7 @@ from proxdsl.certify.gap import squared_size
 
 # From a start (None for no preference) and a tolerance to states, of which the last one is
 # not "running". No state is more than a moment's work after the one before it.
-Iteration = Callable[[Array | None, float], Iterator[State]]
+Iteration = Callable[..., Iterator[State]]
 # The same for a sequence of objectives that share g and differ in h. Each state that is not
 # "running" ends one objective, and the states after it belong to the next.
 Following = Callable[[Sequence[Objective], Array | None, float], Iterator[State]]
@@ -42,5 +42,5 @@ class Method(NamedTuple):
     # Faster than a warm start at each point of a path whose first objective `prepare` accepts.
     follow: Following | None = None
     # Whether it takes composed plans, and no others. Its iteration has a third argument then: None,
-    # or the `duals` of an earlier state, as a warm start.
+    # or the last state of an earlier solve with links of the same sizes, as a warm start.
     composed: bool = False

@@ -14,7 +14,7 @@ import numpy as np
 from proxdsl.arrays import is_array
 from proxdsl.atoms.kink import Kink
 from proxdsl.calculus import Ball, Interval, Lift, Link, Weighted
-from proxdsl.errors import Infeasible, Span
+from proxdsl.errors import Infeasible, ModelError, Span
 from proxdsl.expression import Application, Variable, require_finite
 from proxdsl.model import Bounds, Model, Term
 from proxdsl.operators import Identity, Operator
@@ -29,6 +29,9 @@ from proxdsl.tape import assume, derive
 
 
 def composed_plan(model: Model) -> Plan:
+    if not model.is_convex:
+        cause = "the method can't take this model: it is not convex"
+        raise ModelError(cause, mend="Leave out `method`.")
     lifting = Lifting()
     terms = [lifting.of_term(term) for term in model.terms]
     constraints = [lifting.of_bounds(comparison.plain) for comparison in model.comparisons]
@@ -47,7 +50,8 @@ def composed_plan(model: Model) -> Plan:
         elif bounds.parts:
             link = links.add_bounds(bounds)
         shape, exchange = comparison.x.shape, comparison.exchange
-        multipliers.append(Multiplier(link, scale, index, *bounds[1:3], shape, exchange))
+        ends, label = (bounds.lower, bounds.upper), label_of(bounds.span)
+        multipliers.append(Multiplier(link, scale, index, *ends, shape, exchange, label))
     prox = [span for penalty in penalties.values() for span in penalty.separable.spans]
 
     smooth = [term for term in terms if hasattr(term.atom, "gradient")]

@@ -26,9 +26,10 @@ class Multiplier:
         upper: Array,
         shape: Shape,
         exchange: Exchange,
+        label: str,
     ) -> None:
         self.link, self.scale, self.index, self.lower, self.upper = link, scale, index, lower, upper
-        self.shape, self.exchange = shape, exchange
+        self.shape, self.exchange, self.label = shape, exchange, label
 
     def end(self, pushes: Array) -> Array:
         """The bound that each entry of z pushes on, signed so that the tightest is the least."""
@@ -39,16 +40,16 @@ class Multiplier:
 
 
 def read_multipliers(
-    objective: Objective, multipliers: list[Multiplier], x: Array, duals: list[Array], v: Array
+    objective: Objective, multipliers: list[Multiplier], duals: list[Array], on_box: Array
 ) -> list[Array]:
-    """v is the subgradient of h. Comparisons that set the same bound share its multiplier."""
+    """`on_box` is the dual point of h's bounds. Comparisons that set one bound share its dual."""
     found = [np.zeros(multiplier.shape) for multiplier in multipliers]
     readers: dict[int, list[int]] = {}
     for place, multiplier in enumerate(multipliers):
         if multiplier.link >= 0 or multiplier.index is not None:
             readers.setdefault(multiplier.link, []).append(place)
     for link, places in readers.items():
-        pushes = duals[link] if link >= 0 else pressure(objective.penalty, x, v)
+        pushes = duals[link] if link >= 0 else on_box
         if link >= 0 and isinstance(ball := objective.links[link].function, Ball):
             pushes = np.full(1, ball.inner.gauge(pushes))
         own = [multipliers[place] for place in places]

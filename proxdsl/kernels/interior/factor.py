@@ -1,0 +1,163 @@
+"""L·D·Lᵀ for a matrix whose pivots have known signs: sparse columns, then a dense trailing block.
+
+A leading column that is full in the trailing block keeps that part in a row of `lines`, divided
+by the root of its pivot, so that one matrix product makes all their updates.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.kernels.primitives import axpy, inner
+
+# The rows of `columns`, which has an entry for each leading node.
+START, SPLIT, SLOT, SOURCE = 0, 1, 2, 3
+LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
+
+
+def eliminate(
+    diagonal: Array,
+    entries: Array,
+    places: Array,
+    order: Array,
+    columns: Array,
+    below: Array,
+    block: Array,
+    lines: Array,
+    steady: int,
+    stored: Array,
+    pivots: Array,
+) -> None:
+    """Factor the leading columns, and update the trailing block's upper half by the sparse ones.
+
+    Column k has the rows `below[START[k]:START[k + 1]]`, of which those from SPLIT[k] are trailing.
+    If it is full, it has `lines[SLOT[k]]`, which begins as `block[SOURCE[k]]` unless that is -1.
+    The first `steady` lines are left as they are.
+    """
+    size, leading, width = len(order), columns.shape[1] - 1, lines.shape[1]
+    start, split, slot, source = columns[START], columns[SPLIT], columns[SLOT], columns[SOURCE]
+    for k in range(len(stored)):
+        stored[k] = 0.0
+    for e in range(len(entries)):
+        stored[places[e]] += entries[e]
+    corner = len(below) - leading * (width + 1)  # so that positions index the trailing block
+    for k in range(leading, size):
+        stored[corner + k * (width + 1)] += diagonal[order[k]]
+
+    # Each finished column waits in the list of the next row that it updates.
+    waiting, behind = np.full(leading, -1, np.int64), np.empty(leading, np.int64)
+    cursor, where = np.empty(leading, np.int64), np.empty(size, np.int64)
+    for k in range(leading):
+        pivot = own = diagonal[order[k]]
+        mass, j = abs(own), waiting[k]
+        for p in range(start[k], start[k + 1]):
+            where[below[p]] = p
+        while j >= 0:
+            p, following = cursor[j], behind[j]
+            scaled = stored[p] * pivots[j]
+            pivot, mass = pivot - stored[p] * scaled, mass + abs(stored[p] * scaled)
+            for q in range(p + 1, split[j] if slot[j] >= 0 else start[j + 1]):
+                stored[where[below[q]]] -= scaled * stored[q]
+            if p + 1 < split[j]:
+                cursor[j], behind[j] = p + 1, waiting[below[p + 1]]
+                waiting[below[p + 1]] = j
+            j = following
+        sign = 1.0 if own > 0 else -1.0
+        pivots[k] = sign * max(abs(pivot), LEAST_PIVOT * mass)
+        inverse = 1 / pivots[k]
+        for p in range(start[k], start[k + 1]):
+            stored[p] *= inverse
+        if start[k] < split[k]:
+            cursor[k], behind[k] = start[k], waiting[below[start[k]]]
+            waiting[below[start[k]]] = k
+        if slot[k] < 0:
+            for p in range(split[k], start[k + 1]):
+                row, scaled = corner + below[p] * width, stored[p] * pivots[k]
+                for q in range(p, start[k + 1]):
+                    stored[row + below[q]] -= scaled * stored[q]
+
+    for k in range(leading):
+        if slot[k] >= steady:
+            line, shrink, copied = lines[slot[k]], 1 / np.sqrt(abs(pivots[k])), 0
+            if source[k] >= 0:
+                given, copied = block[source[k]], block.shape[1]
+                for i in range(copied):
+                    line[i] = shrink * given[i]
+            for i in range(copied, width):
+                line[i] = 0.0
+            for p in range(split[k], start[k + 1]):
+                line[below[p] - leading] += stored[p] * pivots[k] * shrink
+    for k in range(leading):
+        if slot[k] >= steady:
+            for p in range(start[k], split[k]):
+                share = stored[p] * np.sqrt(abs(pivots[k] / pivots[below[p]]))
+                axpy(-share, lines[slot[k]], lines[slot[below[p]]])
+
+
+def substitute(
+    right: Array,
+    order: Array,
+    columns: Array,
+    below: Array,
+    lines: Array,
+    stored: Array,
+    pivots: Array,
+    root: Array,
+    answer: Array,
+) -> None:
+    """Solve for `right`. The trailing block is rootᵀ·diag(its `pivots`, each ±1)·root."""
+    size, leading = len(order), columns.shape[1] - 1
+    start, split, slot = columns[START], columns[SPLIT], columns[SLOT]
+    w = np.empty(size)
+    for k in range(size):
+        w[k] = right[order[k]]
+    tail = w[leading:]
+    for k in range(leading):
+        own = w[k]
+        for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+            w[below[p]] -= stored[p] * own
+        w[k] = own / pivots[k]
+        if slot[k] >= 0:
+            axpy(-w[k] * np.sqrt(abs(pivots[k])), lines[slot[k]], tail)
+    for i in range(len(tail)):
+        tail[i] /= root[i, i]
+        axpy(-tail[i], root[i, i + 1 :], tail[i + 1 :])
+    for i in range(len(tail) - 1, -1, -1):
+        known = inner(root[i, i + 1 :], tail[i + 1 :])
+        tail[i] = (tail[i] * pivots[leading + i] - known) / root[i, i]
+    for k in range(leading - 1, -1, -1):
+        own = w[k]
+        if slot[k] >= 0:
+            own -= inner(lines[slot[k]], tail) * np.sqrt(abs(pivots[k])) / pivots[k]
+        for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+            own -= stored[p] * w[below[p]]
+        w[k] = own
+    for k in range(size):
+        answer[order[k]] = w[k]
+
+
+def multiply(
+    w: Array,
+    first: Array,
+    second: Array,
+    entries: Array,
+    block: Array,
+    along: Array,
+    across: Array,
+    answer: Array,
+) -> None:
+    """The product with the matrix less its diagonal. `block` joins nodes `along` to `across`."""
+    for k in range(len(answer)):
+        answer[k] = 0.0
+    for e in range(len(entries)):
+        answer[first[e]] += entries[e] * w[second[e]]
+        answer[second[e]] += entries[e] * w[first[e]]
+    given, total = np.empty(len(across)), np.zeros(len(across))
+    for i in range(len(across)):
+        given[i] = w[across[i]]
+    for k in range(len(along)):
+        answer[along[k]] += inner(block[k], given)
+        axpy(w[along[k]], block[k], total)
+    for i in range(len(across)):
+        answer[across[i]] += total[i]

@@ -1,0 +1,165 @@
+"""Newton steps for hinges: max over LOW <= u <= HIGH of u·(z - CENTRE) - SOFTNESS·u²/2.
+
+With no softness that is a kink, a bound (one end infinite) or an equation (both). With some, it
+is a square, a squared hinge or Huber's loss. At its optimum, z - CENTRE - SOFTNESS·u is
+OVER - UNDER, where OVER·(HIGH - u) and UNDER·(u - LOW) are zero. A Newton step has
+du = STIFFNESS·(dz - REST), and each hinge adds to its node's `weight` and `pull` accordingly.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array
+
+# The rows of the table. RISE is HIGH - u and FALL is u - LOW, kept apart to keep their digits.
+LOW, HIGH, CENTRE, SOFTNESS, UNIT = 0, 1, 2, 3, 4
+DUAL, RISE, OVER, FALL, UNDER = 5, 6, 7, 8, 9
+STIFFNESS, REST, D_DUAL, D_OVER, D_UNDER, SIDE = 10, 11, 12, 13, 14, 15
+ROWS = 16
+
+
+def begin(nodes: Array, t: Array, value: Array, price: float) -> None:
+    """A point inside, near these values, at which each product is about the price or more."""
+    for j in range(len(nodes)):
+        away, low, high = value[nodes[j]] - t[CENTRE, j], t[LOW, j], t[HIGH, j]
+        unit, softness = t[UNIT, j], t[SOFTNESS, j]
+        u, margin = 0.0, unit
+        if low > -np.inf and high < np.inf:
+            u, margin = (low + high) / 2, 2 * price / (high - low)
+        elif low > -np.inf:
+            u = low + (max(away, 0.0) + margin) * price / unit**2
+        elif high < np.inf:
+            u = high - (max(-away, 0.0) + margin) * price / unit**2
+        elif softness > 0:
+            u = away / softness
+        away -= softness * u
+        t[DUAL, j], t[RISE, j], t[FALL, j], t[OVER, j], t[UNDER, j] = u, 1.0, 1.0, 0.0, 0.0
+        if high < np.inf:
+            t[RISE, j], t[OVER, j] = high - u, max(away, 0.0) + margin
+        if low > -np.inf:
+            t[FALL, j], t[UNDER, j] = u - low, max(-away, 0.0) + margin
+
+
+def weigh(
+    nodes: Array, t: Array, value: Array, weight: Array, give: float
+) -> tuple[float, float, float]:
+    """Gives the gap, the hinges' value at u, and the worst miss in a unit. Equations `give`."""
+    gap = total = worst = 0.0
+    for j in range(len(nodes)):
+        over, under, u, softness = t[OVER, j], t[UNDER, j], t[DUAL, j], t[SOFTNESS, j]
+        away, yielding = value[nodes[j]] - t[CENTRE, j], over / t[RISE, j] + under / t[FALL, j]
+        if yielding + softness == 0:
+            yielding = give * t[UNIT, j] ** 2
+        t[STIFFNESS, j] = 1 / (softness + yielding)
+        weight[nodes[j]] += t[STIFFNESS, j]
+        gap += over * t[RISE, j] + under * t[FALL, j]
+        total += u * (away - softness * u / 2)
+        worst = max(worst, abs(away - softness * u - over + under) / (t[UNIT, j] + over + under))
+    return gap, total, worst
+
+
+def aim(nodes: Array, t: Array, value: Array, pull: Array, level: float, bend: float) -> None:
+    """Aim each product at `level`, less `bend` times what the last direction adds to it."""
+    for j in range(len(nodes)):
+        du, over, under = bend * t[D_DUAL, j], 0.0, 0.0
+        if t[HIGH, j] < np.inf:
+            over = (level + du * t[D_OVER, j]) / t[RISE, j]
+        if t[LOW, j] > -np.inf:
+            under = (level - du * t[D_UNDER, j]) / t[FALL, j]
+        away = value[nodes[j]] - t[CENTRE, j] - t[SOFTNESS, j] * t[DUAL, j]
+        t[D_OVER, j], t[D_UNDER, j] = over - t[OVER, j], under - t[UNDER, j]
+        t[REST, j] = over - under - away
+        pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
+
+
+def follow(nodes: Array, t: Array, change: Array, facts: Array) -> None:
+    """Complete the direction, and add to the `facts` about it."""
+    primal = dual = by_primal = by_dual = by_both = 0.0
+    for j in range(len(nodes)):
+        du = t[D_DUAL, j] = t[STIFFNESS, j] * (change[nodes[j]] - t[REST, j])
+        if t[HIGH, j] < np.inf:
+            closing = du / t[RISE, j]
+            d_over = t[D_OVER, j] = t[D_OVER, j] + t[OVER, j] * closing
+            primal, dual = max(primal, -d_over / t[OVER, j]), max(dual, closing)
+            by_primal, by_dual = by_primal + d_over * t[RISE, j], by_dual - du * t[OVER, j]
+            by_both -= du * d_over
+        if t[LOW, j] > -np.inf:
+            closing = -du / t[FALL, j]
+            d_under = t[D_UNDER, j] = t[D_UNDER, j] + t[UNDER, j] * closing
+            primal, dual = max(primal, -d_under / t[UNDER, j]), max(dual, closing)
+            by_primal, by_dual = by_primal + d_under * t[FALL, j], by_dual + du * t[UNDER, j]
+            by_both += du * d_under
+    note(facts, primal, dual, by_primal, by_dual, by_both)
+
+
+def note(
+    facts: Array, primal: float, dual: float, by_primal: float, by_dual: float, by_both: float
+) -> None:
+    """1 over the longest primal and dual steps, then the gap's rate in each and in both."""
+    facts[0], facts[1] = max(facts[0], primal), max(facts[1], dual)
+    facts[2], facts[3], facts[4] = facts[2] + by_primal, facts[3] + by_dual, facts[4] + by_both
+
+
+def advance(nodes: Array, t: Array, length: float, dual_length: float, force: Array) -> None:
+    """Take the step, and add each u to its node's force."""
+    for j in range(len(nodes)):
+        du = dual_length * t[D_DUAL, j]
+        t[DUAL, j] += du
+        if t[HIGH, j] < np.inf:
+            t[RISE, j] -= du
+            t[OVER, j] += length * t[D_OVER, j]
+        if t[LOW, j] > -np.inf:
+            t[FALL, j] += du
+            t[UNDER, j] += length * t[D_UNDER, j]
+        force[nodes[j]] += t[DUAL, j]
+
+
+def pin(
+    nodes: Array,
+    t: Array,
+    value: Array,
+    change: Array,
+    forces: Array,
+    price: float,
+    give: float,
+    guess: bool,
+) -> int:
+    """Hold u at an end (SIDE is ±1) or z at its kink (0). Gives how many hinges changed sides.
+
+    A `guess` goes by which of each pair shrank more in the last step from the inside.
+    Otherwise the last `change` is taken, and a hinge changes sides only if it has crossed over.
+    """
+    changed = 0
+    for j in range(len(nodes)):
+        low, high, unit, side = t[LOW, j], t[HIGH, j], t[UNIT, j], t[SIDE, j]
+        u = t[DUAL, j]
+        if guess:
+            du = t[D_DUAL, j]
+            rises = t[D_OVER, j] / t[OVER, j] + du / t[RISE, j] if high < np.inf else 0.0
+            falls = t[D_UNDER, j] / t[UNDER, j] - du / t[FALL, j] if low > -np.inf else 0.0
+            side = 0.0 if max(rises, falls) <= 0 else 1.0 if rises > falls else -1.0
+        elif side == 0:
+            u += t[STIFFNESS, j] * (change[nodes[j]] - t[REST, j])
+        force = max(abs(u), price / unit) if high - low == np.inf else high - low
+        away = value[nodes[j]] - t[CENTRE, j] - t[SOFTNESS, j] * u
+        if side == 0 and not low - 1e-13 * force <= u <= high + 1e-13 * force:
+            side = 1.0 if u > high else -1.0
+        elif not guess and side * away < -1e-13 * unit:
+            side = 0.0
+        changed += side != t[SIDE, j]
+        if guess or side != t[SIDE, j]:
+            held = 1 / (t[SOFTNESS, j] if t[SOFTNESS, j] > 0 else give * price / force**2)
+            t[STIFFNESS, j] = held if side == 0 else give * price / unit**2
+        t[SIDE, j], t[DUAL, j] = side, u if side == 0 else high if side > 0 else low
+        forces[nodes[j]] += t[DUAL, j]
+    return changed
+
+
+def hold(nodes: Array, t: Array, value: Array, weight: Array, pull: Array) -> None:
+    """The weights and pulls of a step that keeps each hinge on its side."""
+    for j in range(len(nodes)):
+        away = value[nodes[j]] - t[CENTRE, j] - t[SOFTNESS, j] * t[DUAL, j]
+        t[REST, j] = -away if t[SIDE, j] == 0 else 0.0
+        weight[nodes[j]] += t[STIFFNESS, j]
+        pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]

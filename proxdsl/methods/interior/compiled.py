@@ -1,0 +1,20 @@
+"""The method's kernels. They leave the interpreter together."""
+
+from proxdsl.compiler import Kernel
+from proxdsl.kernels.interior import cones, factor, hinges, ordering, units
+
+# The work is a count of nodes and entries, over all the solves of a process.
+MINIMUM_DEGREE = Kernel(ordering.minimum_degree, allowance=1200)
+kernel = MINIMUM_DEGREE.companion
+
+LOCATE = kernel(ordering.locate)
+WEIGH_ENTRIES, SPREAD_SIZES = kernel(units.weigh_entries), kernel(units.spread_sizes)
+ELIMINATE, SUBSTITUTE = kernel(factor.eliminate), kernel(factor.substitute)
+MULTIPLY = kernel(factor.multiply)
+
+BEGIN_HINGES, BEGIN_CONES = kernel(hinges.begin), kernel(cones.begin)
+WEIGH_HINGES, WEIGH_CONES = kernel(hinges.weigh), kernel(cones.weigh)
+AIM_HINGES, AIM_CONES = kernel(hinges.aim), kernel(cones.aim)
+FOLLOW_HINGES, FOLLOW_CONES = kernel(hinges.follow), kernel(cones.follow)
+PIN_HINGES, PIN_CONES = kernel(hinges.pin), kernel(cones.pin)
+ADVANCE_HINGES, HOLD_HINGES = kernel(hinges.advance), kernel(hinges.hold)

@@ -1,0 +1,85 @@
+"""The program's matrix as a symmetric one on the nodes: sparse entries, and one dense block."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.methods.interior.compiled import MULTIPLY
+from proxdsl.methods.interior.program import Program
+from proxdsl.operators.entries import Patch
+
+NONE = np.zeros(0, int)
+MOST_PADDING = 6  # the dense block may be this many times the size of the data in it
+
+
+class NodeMatrix:
+    """`entries[e]` joins `first[e]` to `second[e]`, and `block` joins `along` to `across`.
+
+    The block lies so that it is cheaper to eliminate the nodes `along` it first. `steady` marks the
+    nodes whose diagonal never changes.
+    """
+
+    def __init__(self, program: Program, steady: Array) -> None:
+        self.size = size = program.width + program.height
+        blocks, triples = sort_blocks(program.blocks, size)
+        triples += program.triples
+        live = [Patch(one, other, np.zeros(len(one))) for one, other in program.live]
+        listed = zip(*live, *triples, Patch(NONE, NONE, np.zeros(0)), strict=True)
+        first, second, entries = map(np.concatenate, listed)
+        self.fixed = slice(program.live_count, None)
+        if not entries[self.fixed].all():
+            kept = entries != 0
+            kept[: program.live_count] = True
+            first, second, entries = first[kept], second[kept], entries[kept]
+        self.first, self.second, self.entries = first % size, second % size, entries
+        rows, columns = (union([patch[side] for patch in blocks], size) for side in (0, 1))
+        tall, wide = (
+            np.count_nonzero(~steady[one]) * len(other) ** 2 + len(other) ** 3 / 3
+            for one, other in ((rows, columns), (columns, rows))
+        )
+        self.is_tall = tall <= wide
+        self.along, self.across = (rows, columns) if self.is_tall else (columns, rows)
+        self.block = np.zeros((len(self.along), len(self.across)))
+        place = np.empty(size, int)
+        place[rows], place[columns] = np.arange(len(rows)), np.arange(len(columns))
+        upright = self.block if self.is_tall else self.block.T
+        for own, others, values in blocks:
+            down, across = as_slice(place[own]), as_slice(place[others])
+            is_run = isinstance(down, slice) or isinstance(across, slice)
+            upright[(down, across) if is_run else np.ix_(down, across)] += values
+
+    def times(self, w: Array, answer: Array) -> Array:
+        """A·w at the rows, and Aᵀ·w at the variables."""
+        MULTIPLY(
+            w, self.first, self.second, self.entries, self.block, self.along, self.across, answer
+        )
+        return answer
+
+
+def sort_blocks(blocks: list[Patch], size: int) -> tuple[list[Patch], list[Patch]]:
+    """The patches that share the dense block, and as triples those that would waste too much."""
+    if len(blocks) < 2:
+        return blocks, []
+    kept, triples = list[Patch](), list[Patch]()
+    for patch in sorted(blocks, key=lambda patch: -patch.values.size):
+        trial = [*kept, patch]
+        rows, columns = (union([own[side] for own in trial], size) for side in (0, 1))
+        if len(rows) * len(columns) <= MOST_PADDING * sum(own.values.size for own in trial):
+            kept = trial
+        else:
+            triples.append(patch.triples())
+    return kept, triples
+
+
+def union(lists: list[Array], size: int) -> Array:
+    """The nodes of all the lists, in the order in which they first come."""
+    seen, found = np.zeros(size, bool), [NONE]
+    for nodes in lists:
+        found.append(nodes[~seen[nodes]])
+        seen[nodes] = True
+    return np.concatenate(found) % size
+
+
+def as_slice(index: Array) -> Array:
+    return slice(index[0], index[-1] + 1) if (index[1:] - index[:-1] == 1).all() else index
