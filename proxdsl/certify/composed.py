@@ -45,7 +45,7 @@ def certify_composed(
     if objective.linear is None:  # then a multiple of a dual point is one too
         if dual.gauge > 1 and not dual.proves(tol):
             best = min(best, Dual(point, u, duals, 1 / dual.gauge), key=Dual.worth)
-        if not best.proves(tol) and abs(point.value) <= dual.rounding():
+        if not best.proves(tol):
             best = min(best, Dual(point, u, duals, 0.0), key=Dual.worth)
     state.duals, state.slope = best.duals, best.v
     if best.worth() < np.inf:

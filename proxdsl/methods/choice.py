@@ -15,6 +15,7 @@ from proxdsl.methods.precision import PRECISION
 from proxdsl.methods.screening import SCREENING
 from proxdsl.methods.secant import SECANT
 from proxdsl.methods.splitting import SPLITTING
+from proxdsl.methods.square_root import SQUARE_ROOT
 from proxdsl.methods.support_search import support_search
 from proxdsl.methods.working_set import WORKING_SET
 
@@ -32,6 +33,7 @@ METHODS = {
         SECANT,
         FISTA,
         ISTA,
+        SQUARE_ROOT,
         INTERIOR,
         SPLITTING,
     )

@@ -20,12 +20,12 @@ def eliminate(
     diagonal: Array,
     entries: Array,
     places: Array,
+    block: Array,
+    steady: int,
     order: Array,
     columns: Array,
     below: Array,
-    block: Array,
     lines: Array,
-    steady: int,
     stored: Array,
     pivots: Array,
 ) -> None:
@@ -95,24 +95,14 @@ def eliminate(
                 axpy(-share, lines[slot[k]], lines[slot[below[p]]])
 
 
-def substitute(
-    right: Array,
-    order: Array,
-    columns: Array,
-    below: Array,
-    lines: Array,
-    stored: Array,
-    pivots: Array,
-    root: Array,
-    answer: Array,
+def forward(
+    right: Array, order: Array, columns: Array, below: Array, lines: Array, stored: Array, pivots: Array, w: Array
 ) -> None:
-    """Solve for `right`. The trailing block is rootᵀ·diag(its `pivots`, each ±1)·root."""
-    size, leading = len(order), columns.shape[1] - 1
-    start, split, slot = columns[START], columns[SPLIT], columns[SLOT]
-    w = np.empty(size)
-    for k in range(size):
+    """Put `right` in order as w, and solve down to the trailing block's right side."""
+    leading = columns.shape[1] - 1
+    start, split, slot, tail = columns[START], columns[SPLIT], columns[SLOT], w[leading:]
+    for k in range(len(order)):
         w[k] = right[order[k]]
-    tail = w[leading:]
     for k in range(leading):
         own = w[k]
         for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
@@ -120,12 +110,14 @@ def substitute(
         w[k] = own / pivots[k]
         if slot[k] >= 0:
             axpy(-w[k] * np.sqrt(abs(pivots[k])), lines[slot[k]], tail)
-    for i in range(len(tail)):
-        tail[i] /= root[i, i]
-        axpy(-tail[i], root[i, i + 1 :], tail[i + 1 :])
-    for i in range(len(tail) - 1, -1, -1):
-        known = inner(root[i, i + 1 :], tail[i + 1 :])
-        tail[i] = (tail[i] * pivots[leading + i] - known) / root[i, i]
+
+
+def backward(
+    answer: Array, order: Array, columns: Array, below: Array, lines: Array, stored: Array, pivots: Array, w: Array
+) -> None:
+    """Once the trailing part of w is solved for, solve for the rest, and undo the order."""
+    leading = columns.shape[1] - 1
+    start, split, slot, tail = columns[START], columns[SPLIT], columns[SLOT], w[leading:]
     for k in range(leading - 1, -1, -1):
         own = w[k]
         if slot[k] >= 0:
@@ -133,7 +125,7 @@ def substitute(
         for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
             own -= stored[p] * w[below[p]]
         w[k] = own
-    for k in range(size):
+    for k in range(len(order)):
         answer[order[k]] = w[k]
 
 

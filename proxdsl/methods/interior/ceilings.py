@@ -68,7 +68,7 @@ def curve_inputs(p: Program, atom: Atom, rows: Array) -> Array:
     """Variables for a smooth atom's argument, on which its curvature stays finite."""
     if isinstance(atom, HighPower):
         return p.positive(tops(p, Kink(0.0 if atom.one_sided else -1.0, 1.0), rows))
-    return p.copy(rows) if atom.interior() is None else p.positive_copy(rows)
+    return p.copy(rows, positive=atom.interior() is not None)
 
 
 def of_kink(p: Program, atom: Kink, rows: Array) -> Ceiling:
@@ -164,7 +164,7 @@ def of_p_norm(p: Program, atom: PNorm, rows: Array) -> Ceiling:
 
 
 def of_divergence(p: Program, atom: JointDivergence, rows: Array) -> Ceiling:
-    first, second = p.positive_copy(rows).reshape(2, -1)
+    first, second = p.copy(rows, positive=True).reshape(2, -1)
     return one_each(p, p.curve(DivergenceFrom(filled(1.0, len(first))), first, second))
 
 

@@ -9,8 +9,8 @@ kernel = MINIMUM_DEGREE.companion
 
 LOCATE = kernel(ordering.locate)
 WEIGH_ENTRIES, SPREAD_SIZES = kernel(units.weigh_entries), kernel(units.spread_sizes)
-ELIMINATE, SUBSTITUTE = kernel(factor.eliminate), kernel(factor.substitute)
-MULTIPLY = kernel(factor.multiply)
+ELIMINATE, MULTIPLY = kernel(factor.eliminate), kernel(factor.multiply)
+FORWARD, BACKWARD = kernel(factor.forward), kernel(factor.backward)
 
 BEGIN_HINGES, BEGIN_CONES = kernel(hinges.begin), kernel(cones.begin)
 WEIGH_HINGES, WEIGH_CONES = kernel(hinges.weigh), kernel(cones.weigh)

@@ -16,11 +16,10 @@ from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify import State, is_ray, prove_infeasible
 from proxdsl.certify.composed import Point
 from proxdsl.expression import Atom
-from proxdsl.methods.interior.finish import Answer, answers
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.program import Hinge, Program
-from proxdsl.methods.interior.start import begin
+from proxdsl.methods.interior.search import Answer, answers
 
 MARGIN = 1e-6  # how far inside a barrier's domain a point should be, in natural units
 
@@ -36,6 +35,8 @@ def diagnose(main: Lowering, units: Array, tol: float) -> Iterator[State | None]
         point = Point(objective, x)
         if np.isfinite(point.value) and point.is_feasible(tol / 100):
             yield from find_ray(main, units, x)
+            return
+        if answer.is_exact and point.is_feasible(tol / 100) and not answer.force.any():
             return
         force = np.where(
             np.abs(answer.force * answer.units) > 1e-7 * answer.price, answer.force, 0.0
@@ -58,6 +59,7 @@ def find_ray(main: Lowering, units: Array, x: Array) -> Iterator[State | None]:
         Hinge(entries, -np.inf, 0.0, -reach, 0.0),
         Hinge(entries, 0.0, np.inf, reach, 0.0),
     ]
+    tries = 0
     for answer in solve(program):
         if answer is None:
             yield None
@@ -66,7 +68,7 @@ def find_ray(main: Lowering, units: Array, x: Array) -> Iterator[State | None]:
         if is_ray(main.objective, x, np.where(np.abs(way) > 1e-11 * reach, way, 0.0)):
             yield State(x, "unbounded")
             return
-        if answer.is_exact:
+        if answer.is_exact or (tries := tries + 1) > 8:
             return
 
 
@@ -77,9 +79,7 @@ def can_fall(objective: Objective) -> bool:
 
 
 def solve(program: Program) -> Iterator[Answer | None]:
-    newton = Newton(program, np.inf)
-    begin(newton)
-    return answers(newton, 1e-8)
+    return answers(Newton(program, np.inf))
 
 
 class Elastic(Lowering):

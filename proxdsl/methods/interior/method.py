@@ -1,9 +1,8 @@
-"""The iterations, the attempts to finish, and the outcome."""
+"""The attempts at an answer, and the outcome."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify_composed
 from proxdsl.methods.interior.ceilings import Declined
 from proxdsl.methods.interior.diagnosis import diagnose, find_ray
-from proxdsl.methods.interior.finish import Answer, answers
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
-from proxdsl.methods.interior.start import begin
+from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.operators.entries import TooLarge
 
@@ -25,70 +23,74 @@ BUDGET = 4e9  # sparse operations in one factorisation
 def prepare(objective: Objective) -> Iteration | str:
     try:
         lowering = Lowering(objective)
-        return partial(iterate, lowering, Newton(lowering.program, BUDGET))
+        newton = Newton(lowering.program, BUDGET)
     except Declined as reason:
         return str(reason)
     except TooLarge:
         return "an operator has too many entries to write out"
+    return lambda start, tol, earlier=None: Run(lowering, newton, tol).states(earlier)
 
 
-def iterate(
-    lowering: Lowering,
-    newton: Newton,
-    start: Array | None,
-    tol: float,
-    earlier: State | None = None,
-) -> Iterator[State]:
-    objective = lowering.objective
+class Run:
+    """One solve. Steps from the inside gain nothing from a start, but an earlier answer's sides do."""
 
-    def judge(answer: Answer, settled: bool = False) -> State:
-        u, duals = lowering.duals(answer.force)
-        return certify_composed(objective, lowering.point(answer.x), duals, tol, u, settled)
+    def __init__(self, lowering: Lowering, newton: Newton, tol: float) -> None:
+        self.lowering, self.objective, self.newton, self.tol = lowering, lowering.objective, newton, tol
+        self.x, self.has_looked = np.zeros(lowering.size), False
 
-    def reporting(search: Iterator[State | None]) -> Iterator[State]:
-        return (state or State(x) for state in search)
-
-    begin(newton)
-    x, units, has_looked = lowering.point(newton.at.value), newton.at.unit, False
-    tried: list[Answer] = []
-    best = State(x)
-    for count, answer in enumerate(answers(newton, tol)):
-        if answer is None:
-            x = lowering.point(newton.at.value)
-            yield measured(objective, x) if count % 4 == 0 else State(x)
-        elif (state := judge(answer)).status == "optimal":
-            best = state
-            break
-        else:
-            tried = [*tried[-5:], answer]
-            best = state if best.gap is None or (state.gap or np.inf) < best.gap else best
-        if not has_looked and newton.is_diverging():
-            has_looked = True
-            yield from reporting(diagnose(lowering, units, tol))
-    for answer in reversed(tried) if best.status != "optimal" else ():
-        if (state := judge(answer, settled=True)).status == "optimal":
-            best = state
-            break
-    if best.status != "optimal":
-        yield from reporting(diagnose(lowering, units, tol)) if not has_looked else ()
+    def states(self, earlier: State | None) -> Iterator[State]:
+        memory, newton = getattr(earlier, "memory", None), self.newton
+        warm = resume(newton, memory) if isinstance(memory, Memory) else None
+        if warm and (state := self.judge(warm)).status == "optimal":
+            yield state
+            return
+        best, tried = State(self.x), list[Answer]()
+        for count, answer in enumerate(answers(newton)):
+            if answer is None:
+                self.x = self.lowering.point(newton.at.value)
+                yield self.measured() if count % 4 == 0 else State(self.x)
+            elif (state := self.judge(answer)).status == "optimal":
+                yield from self.unless_it_fades(state)
+                return
+            else:
+                tried = [*tried[-7:], answer]
+                best = state if best.gap is None or (state.gap or np.inf) < best.gap else best
+            if newton.is_careful or newton.is_diverging():
+                yield from self.diagnosis()
+        for answer in reversed(tried):
+            if (state := self.judge(answer, settled=True)).status == "optimal":
+                yield from self.unless_it_fades(state)
+                return
+        yield from self.diagnosis()
+        best = best if best.value is not None else self.measured()
         best.status = "stalled"
-    elif has_faded(objective, best.x):
-        yield from reporting(find_ray(lowering, units, best.x))
-    yield best
+        yield best
 
+    def judge(self, answer: Answer, settled: bool = False) -> State:
+        x, (u, duals) = self.lowering.point(answer.x), self.lowering.duals(answer.force)
+        state = certify_composed(self.objective, x, duals, self.tol, u, settled)
+        state.memory = remember(self.newton) if answer.is_exact and not settled else None
+        return state
 
-def measured(objective: Objective, x: Array) -> State:
-    x = objective.tightened(x)
-    return State(x, value=objective.value(x, objective.scores(x)))
+    def measured(self) -> State:
+        x = self.objective.tightened(self.x)
+        return State(x, value=self.objective.value(x, self.objective.scores(x)))
 
+    def diagnosis(self) -> Iterator[State]:
+        if not self.has_looked:
+            self.has_looked = True
+            search = diagnose(self.lowering, self.newton.at.unit, self.tol)
+            yield from (state or State(self.x) for state in search)
 
-def has_faded(objective: Objective, x: Array) -> bool:
-    """Whether a loss that can fall for ever has all but stopped bending on some rows."""
-    if not objective.loss.asymptotic:
-        return False
-    scores = objective.scores(x)
-    curvatures = filled(objective.loss.curvature(scores), len(scores))
-    return bool(curvatures.min() < 1e-5 * curvatures.max() or curvatures.max() < 1e-5)
+    def unless_it_fades(self, state: State) -> Iterator[State]:
+        """A loss that can fall for ever, and has all but stopped bending, may have no least point."""
+        if (loss := self.objective.loss).asymptotic:
+            scores = self.objective.scores(state.x)
+            curvatures = filled(loss.curvature(scores), len(scores))
+            if curvatures.min() < 1e-5 * max(curvatures.max(), 1.0):
+                search = find_ray(self.lowering, self.newton.at.unit, state.x)
+                yield from (found or State(state.x) for found in search)
+        yield state
 
 
 INTERIOR = Method(

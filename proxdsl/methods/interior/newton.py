@@ -16,7 +16,7 @@ from proxdsl.methods.interior.parts import Cones, Hinges, Nodes
 from proxdsl.methods.interior.program import Program
 from proxdsl.methods.interior.system import System
 
-GIVE = 1e-10  # the proximal terms' weight, in natural units
+GIVE = 1e-10, 1e-8  # the proximal terms' weight in natural units, for bold and careful steps
 
 
 class Newton:
@@ -38,17 +38,19 @@ class Newton:
             self.cones.at, self.cones.spokes = at, self.matrix.entries[self.cones.live]
             self.parts.append(self.cones)
         self.pairs = sum(part.pairs for part in self.parts)
-        self.tangents: list[Tangent] = []
+        self.tangents, self.is_careful = list[Tangent](), False
         inputs = [own for c in program.curves for own in (c.inputs, c.scales) if own is not None]
         self.bent = np.unique(np.concatenate(inputs)) if inputs else None
         self.image, self.given, self.diagonal, self.floor, self.residual = np.zeros((5, size))
         self.gap = self.first_gap = self.total = self.miss = self.imbalance = np.inf
-        self.lag, self.crawls = 0.0, 0
+        self.lag, self.crawls, self.has_squares = 0.0, 0, bool(hinges.is_soft.any())
 
     def set_units(self, units: Array, price: float) -> None:
         self.at.unit, self.at.price = units, price
         self.floor = np.where(self.steady, 0.0, price / units**2)
         self.floor[self.width :] *= 1e-20
+        if self.system.corner:
+            self.system.corner.set_units(units, price)
 
     def error(self) -> float:
         """How far the iterate is from an optimum, in natural units."""
@@ -71,16 +73,23 @@ class Newton:
 
     def step(self, together: bool = False) -> float:
         """One iteration. The primal and dual steps have lengths of their own, unless `together`."""
-        together, self.system.refinements = together or bool(self.tangents), 0
+        # Unequal lengths leave a miss in each square, which only early steps have time to mend.
+        is_early = not self.cones and self.gap > 1e-3 * self.first_gap
+        together |= self.is_careful or bool(self.tangents) or (self.has_squares and not is_early)
+        self.system.refinements = 0
         self.factor()
         level = 0.0
         if self.pairs:
             share = min(max(self.attempt(0.0, 0.0, together)[2] / self.gap, 0.0), 1.0) ** 3
+            share = max(share, 0.1) if self.is_careful else share
             # The gap must not close ahead of the curves, or the steps jam against the edges.
             level = min(max(share * self.gap, self.lag / 10), self.gap) / self.pairs
-        self.system.refinements = int(self.gap < 1e-4 * self.first_gap)
+        self.system.refinements = 3 if self.is_careful else int(self.gap < 1e-4 * self.first_gap)
         change, longest, gap = self.attempt(level, 1.0, together)
+        if self.pairs and min(longest) < 0.1:  # some pair is too near its edge: go back to the middle
+            change, longest, gap = self.attempt(max(level, self.gap / self.pairs / 2), 0.0, together)
         edge = min(max(1 - gap / self.gap / 10, 0.95), 0.999) if self.pairs else 1.0
+        edge = min(edge, 0.85) if self.is_careful and self.pairs else edge
         length, dual_length = min(1.0, edge * longest[0]), min(1.0, edge * longest[1])
         if self.tangents:
             length = dual_length = self.trusted(change, length)
@@ -122,9 +131,10 @@ class Newton:
         at.force[:] = self.cost
         for part in self.parts:
             part.advance(length, dual_length)
-        self.total, self.gap, self.miss = self.balance(GIVE), 0.0, 0.0
+        give = GIVE[self.is_careful]
+        self.total, self.gap, self.miss = self.balance(give), 0.0, 0.0
         for part in self.parts:
-            gap, total, miss = part.weigh(GIVE)
+            gap, total, miss = np.array(part.weigh(give))  # so that dividing by 0 gives NaN
             self.gap, self.total, self.miss = (
                 self.gap + gap,
                 self.total + total,

@@ -40,6 +40,7 @@ class Hinges:
 
     def begin(self) -> None:
         at = self.at
+        self.table[hinges.UNIT :] = 0.0
         self.table[hinges.UNIT] = at.unit[self.nodes]
         compiled.BEGIN_HINGES(self.nodes, self.table, at.value, at.price)
 
@@ -63,6 +64,14 @@ class Hinges:
         return compiled.PIN_HINGES(
             self.nodes, self.table, at.value, change, at.force, at.price, give, guess
         )
+
+    def follow_data(self) -> None:
+        """Make a pinned table fit new ends and a new softness."""
+        t, side = self.table, self.table[hinges.SIDE]
+        t[hinges.DUAL] = np.where(side, np.copysign(np.inf, side), t[hinges.DUAL])
+        t[hinges.DUAL] = t[hinges.DUAL].clip(t[hinges.LOW], t[hinges.HIGH])
+        held = self.is_soft & (side == 0)
+        t[hinges.STIFFNESS, held] = 1 / t[hinges.SOFTNESS, held]
 
     def hold(self) -> None:
         """The weights and pulls of a step that keeps each hinge on its side."""
@@ -93,6 +102,7 @@ class Cones:
         self.own = self.nodes, self.heads, self.table, self.each
 
     def begin(self) -> None:
+        self.table[:] = self.each[:] = 0.0
         self.each[cones.UNIT] = self.at.unit[self.nodes[self.heads[:-1]]]
         compiled.BEGIN_CONES(*self.own, self.at.value, self.at.price)
 

@@ -53,7 +53,7 @@ class Program:
         self.hinges, self.curves = list[Hinge](), list[Curve]()
         self.cones = list[tuple[Array, Array]]()  # rows one cone after another, and their counts
         self.guarded = list[int]()  # hinges that keep a curve's inputs positive
-        self.copies = list[tuple[Array, Array]]()  # rows, and positive variables that equal them
+        self.copies = list[tuple[Array, Array, bool]]()  # as `copy` takes and gives them
 
     def variables(self, count: int) -> Array:
         self.width += count
@@ -85,11 +85,12 @@ class Program:
     def multiples(self, variables: Array, factor: Array = 1.0) -> Array:
         return self.add(self.rows(len(variables)), variables, factor)
 
-    def copy(self, rows: Array) -> Array:
+    def copy(self, rows: Array, positive: bool = False) -> Array:
         """New variables that equal these rows, which are used up."""
         variables = self.variables(len(rows))
         self.hinge(self.add(rows, variables, -1.0), -np.inf, np.inf)
-        return variables
+        self.copies.append((rows, variables, positive))
+        return self.positive(variables) if positive else variables
 
     def changing(self, first: Array, second: Array) -> slice:
         """Entries between these nodes that each Newton step sets anew."""
@@ -116,10 +117,6 @@ class Program:
         """Keep these variables above zero at every step."""
         self.guarded.append(len(self.hinges))
         self.hinge(variables, -np.inf, 0.0)
-        return variables
-
-    def positive_copy(self, rows: Array) -> Array:
-        self.copies.append((rows, variables := self.positive(self.copy(rows))))
         return variables
 
     def bounds(self, nodes: Array, lower: Array, upper: Array, most: Array = np.inf) -> None:

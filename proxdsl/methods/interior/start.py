@@ -14,12 +14,15 @@ WIDEST_START = 2.0  # for an exponential's argument
 
 def begin(newton: Newton) -> None:
     at, hinges, program = newton.at, newton.hinges, newton.program
+    newton.offset[:] = program.gathered(program.offsets) if program.curves else newton.offset
     units, price, is_anchored = natural_sizes(
         program, newton.matrix, newton.offset, newton.cost, hinges
     )
     newton.set_units(units, price)
-    level = max(relax(newton), price / 100 * is_anchored) or price
-    newton.set_units(units * np.sqrt(level / price), float(level))
+    newton.matrix.entries[: newton.matrix.fixed.start] = newton.crawls = 0
+    primal, dual = relax(newton)
+    primal = (max(primal, price / 100 * is_anchored) or price) * (10 if newton.is_careful else 1)
+    newton.set_units(units * np.sqrt(primal / price), float(np.sqrt(primal * (dual or primal))))
     guarded = hinges.nodes[hinges.guarded]
     if program.curves:
         for curve in program.curves:
@@ -35,8 +38,11 @@ def begin(newton: Newton) -> None:
     newton.first_gap = newton.gap
 
 
-def relax(newton: Newton) -> float:
-    """Move to the springs' rest, and give the objective that a typical one is left with."""
+def relax(newton: Newton) -> tuple[float, float]:
+    """Move to the springs' rest. Gives a typical one's load from the constants, and from the costs.
+
+    The second is 0 unless the costs are all that the forces have to balance.
+    """
     at, hinges, cones = newton.at, newton.hinges, newton.cones
     nodes, table, rates = hinges.nodes, hinges.table, at.price / at.unit**2
     at.value[:], at.force[:], at.weight[:] = newton.offset, newton.cost, 1e-6 * newton.floor
@@ -52,17 +58,20 @@ def relax(newton: Newton) -> float:
         at.pull[own] -= rates[own] * at.value[own]
     if cones:
         at.weight[cones.spare] = 1.0
-    newton.residual = newton.cost[: newton.width]
+    is_kink, is_sided = hinges.sides == 2, hinges.sides > 0
+
+    def load(away: Array, values: Array) -> float:
+        loads = [(springs * away * away)[is_sided], *(rates[k] * values[k] ** 2 for k in centred)]
+        return sum(own.sum() for own in loads) / max(sum(map(len, loads)), 1)
+
+    has_own_forces = is_kink.any() or hinges.is_soft.any() or bool(newton.program.curves)
+    newton.residual = newton.cost[: newton.width] * has_own_forces
     newton.factor()
     at.value += newton.direction()[0]
-
     away = np.abs(at.value[nodes] - table[CENTRE])
-    loads = [
-        (springs * away * away)[hinges.sides > 0],
-        *(rates[k] * at.value[k] ** 2 for k in centred),
-    ]
-    level = sum(load.sum() for load in loads) / max(sum(map(len, loads)), 1)
-    is_kink = hinges.sides == 2
-    return max(
-        level, away[is_kink] @ (table[HIGH] - table[LOW])[is_kink] / 2 / max(newton.pairs, 1)
-    )
+    if has_own_forces:
+        kinked = away[is_kink] @ (table[HIGH] - table[LOW])[is_kink] / max(2 * newton.pairs, 1)
+        return max(load(away, at.value), kinked), 0.0
+    newton.residual, at.pull[:] = newton.cost[: newton.width], 0.0
+    change = newton.direction()[0]
+    return load(away, at.value), min(10 * load(change[nodes], change), 1e4 * at.price)
