@@ -192,6 +192,8 @@ class RandomModel:
                 if is_sure
                 else "unjudged"
             )
+        if result.status != "optimal":
+            return result.status
         if status != "optimal":
             return f"missed {status}" if status in ("infeasible", "unbounded") else "unjudged"
         self.w.value = result["w"] * self.units

@@ -15,8 +15,10 @@ import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Epigraph, Function, Interval, Link, Objective, Weighted
+from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.state import State
+from proxdsl.expression import Whole
 
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
 PROBES = np.sin(np.arange(1.0, 2 * 4099 + 1) ** 2).reshape(2, -1)
@@ -41,6 +43,10 @@ def certify_composed(
         return state
     if u is None or not objective.loss.has_conjugate:
         u = objective.loss.gradient(point.scores)
+    elif not objective.loss.quadratic:
+        u = u.copy()
+        for piece, at in pieces_of(objective.loss):
+            u[at] = admitted(piece, point.scores[at], u[at])[0]
     best = dual = Dual(point, u, duals)
     if objective.linear is None:  # then a multiple of a dual point is one too
         if dual.gauge > 1 and not dual.proves(tol):
@@ -176,10 +182,12 @@ class Dual:
         reach = term_sizes(objective.operator.apply, x, 0.0) + np.abs(objective.offset)
         level = ROUNDING * (terms + np.abs(self.u) @ reach / 16)
         level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
-        for (link, z), y, value in zip(point.linked, self.duals, point.values, strict=True):
+        for (link, z), y in zip(point.linked, self.duals, strict=True):
             noise = ROUNDING * point.sizes(link, z, 0.0)
             wobble = noise * scattered(len(z), 0) / 4
-            level += np.abs(y) @ noise / 4 + abs(link.function.value(z + wobble) - value)
+            term, size = priced(link.function, z, y)
+            change = term.value((z + wobble)[:size]) - term.value(z[:size])
+            level += np.abs(y) @ noise / 4 + abs(change)
         return float(level) if np.isfinite(level) else 0.0
 
 
@@ -189,14 +197,20 @@ def breach(function: Function, y: Array, excess: Array) -> float:
     return excess * function.inner.gauge(y) if isinstance(function, Ball) else np.abs(y) @ excess
 
 
+def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
+    """An epigraph acts as its atom of the first entries of z, weighted by the price of the rest."""
+    if not isinstance(function, Epigraph):
+        return function, len(z)
+    price, atom = np.maximum(-y[function.size :], 0.0), function.atom
+    return Weighted(atom, price[0] if isinstance(atom.blocks, Whole) else price), function.size
+
+
 def admitted(function: Any, z: Array, y: Array) -> tuple[Array, float]:
     """A point near y in the domain of the function's conjugate, and the conjugate there."""
-    if isinstance(function, Epigraph):  # it is its atom, weighted by the price of t
-        size, atom = function.size, function.atom
-        price = np.maximum(-y[size:], 0.0)
-        weighted = Weighted(atom, price if np.ndim(atom.blocks.total(z[:size])) else price[0])
-        own, conjugate = admitted(weighted, z[:size], y[:size])
-        return np.append(own, -price), conjugate
+    if isinstance(function, Epigraph):
+        term, size = priced(function, z, y)
+        own, conjugate = admitted(term, z[:size], y[:size])
+        return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
     if not isinstance(function, Weighted):
         y = y - function.flat(y)
         return y, function.conjugate(y)

@@ -27,9 +27,13 @@ LEAST_SHARE = 1e-7  # of the first σ². Below it the fit is all but exact, and 
 
 def prepare(objective: Objective) -> Iteration | str:
     function: Any = objective.links[0].function if len(objective.links) == 1 else None
-    norm = function.inner if isinstance(function, Ball) else function
-    is_norm = isinstance(norm, Weighted) and isinstance(norm.atom, Length)
-    if not (is_norm and isinstance(norm.atom.blocks, Whole) and norm.all_count):
+    norm: Any = function.inner if isinstance(function, Ball) else function
+    if not (
+        isinstance(norm, Weighted)
+        and isinstance(norm.atom, Length)
+        and isinstance(norm.atom.blocks, Whole)
+        and norm.all_count
+    ):
         return "the one composed term is not a Euclidean norm"
     if objective.operator.height or objective.linear is not None:
         return "the model has smooth terms beside the norm"
@@ -37,7 +41,7 @@ def prepare(objective: Objective) -> Iteration | str:
         return reason
     weight = float(np.sum(norm.weight))
     # The wanted ‖r‖² is `fixed` + `rate`·σ².
-    fixed, rate = (0.0, weight**-2) if norm is function else ((function.bound / weight) ** 2, 0.0)
+    fixed, rate = (0.0, weight**2) if norm is function else ((function.bound / weight) ** 2, 0.0)
     return lambda start, tol, earlier=None: iterate(objective, fixed, rate, start, tol)
 
 
@@ -76,7 +80,8 @@ def iterate(
         yield state
         if state.status != "running":
             return
-        low, high = (low, s) if squares > wanted else (s, high)
+        is_too_large = squares < wanted if rate else squares > wanted
+        low, high = (low, s) if is_too_large else (s, high)
         guess = squares / rate if rate else s * fixed / squares
         if before is not None and s != before[0]:
             slope = (squares - before[1]) / (s - before[0]) - rate

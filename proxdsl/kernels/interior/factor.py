@@ -96,7 +96,14 @@ def eliminate(
 
 
 def forward(
-    right: Array, order: Array, columns: Array, below: Array, lines: Array, stored: Array, pivots: Array, w: Array
+    right: Array,
+    order: Array,
+    columns: Array,
+    below: Array,
+    lines: Array,
+    stored: Array,
+    pivots: Array,
+    w: Array,
 ) -> None:
     """Put `right` in order as w, and solve down to the trailing block's right side."""
     leading = columns.shape[1] - 1
@@ -113,7 +120,14 @@ def forward(
 
 
 def backward(
-    answer: Array, order: Array, columns: Array, below: Array, lines: Array, stored: Array, pivots: Array, w: Array
+    answer: Array,
+    order: Array,
+    columns: Array,
+    below: Array,
+    lines: Array,
+    stored: Array,
+    pivots: Array,
+    w: Array,
 ) -> None:
     """Once the trailing part of w is solved for, solve for the rest, and undo the order."""
     leading = columns.shape[1] - 1

@@ -119,6 +119,9 @@ class Receding(Program):
     def some_hinges(self, hinge: Hinge, wanted: Array) -> None:
         super().some_hinges(hinge._replace(centre=0.0, softness=0.0), wanted)
 
+    def is_nothing(self, radius: Array) -> bool:
+        return True
+
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
         left, right = (
             np.where(weight > 0, weight * end, 0.0) for end in end_slopes(atom, len(inputs))

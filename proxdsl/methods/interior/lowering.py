@@ -25,6 +25,7 @@ from proxdsl.calculus import (
     Weighted,
 )
 from proxdsl.calculus.sums import pieces_of
+from proxdsl.certify.composed import scattered
 from proxdsl.certify.rays import box_of
 from proxdsl.methods.interior.ceilings import Declined, ceiling, curve_inputs, differences, tops
 from proxdsl.methods.interior.program import Hinge, Program
@@ -105,6 +106,9 @@ class Lowering:
             return
         assert isinstance(function, Ball)
         norm: Any = function.inner
+        if p.is_nothing(function.bound) and is_zero(norm.flat(scattered(len(rows), 0))):
+            self.add_bounds(rows, 0.0, 0.0)  # a ball with no inside
+            return
         own = tops(p, norm.atom, rows)
         row = p.rows(1)
         p.add(row.repeat(len(own)), own, norm.weight)

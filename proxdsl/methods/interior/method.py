@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled
+from proxdsl.arrays import filled
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify_composed
 from proxdsl.methods.interior.ceilings import Declined
@@ -32,10 +32,15 @@ def prepare(objective: Objective) -> Iteration | str:
 
 
 class Run:
-    """One solve. Steps from the inside gain nothing from a start, but an earlier answer's sides do."""
+    """One solve. A start is no help to steps from the inside, but an earlier answer's sides are."""
 
     def __init__(self, lowering: Lowering, newton: Newton, tol: float) -> None:
-        self.lowering, self.objective, self.newton, self.tol = lowering, lowering.objective, newton, tol
+        self.lowering, self.objective, self.newton, self.tol = (
+            lowering,
+            lowering.objective,
+            newton,
+            tol,
+        )
         self.x, self.has_looked = np.zeros(lowering.size), False
 
     def states(self, earlier: State | None) -> Iterator[State]:
@@ -83,7 +88,7 @@ class Run:
             yield from (state or State(self.x) for state in search)
 
     def unless_it_fades(self, state: State) -> Iterator[State]:
-        """A loss that can fall for ever, and has all but stopped bending, may have no least point."""
+        """A loss that can fall for ever and has all but stopped bending may have no optimum."""
         if (loss := self.objective.loss).asymptotic:
             scores = self.objective.scores(state.x)
             curvatures = filled(loss.curvature(scores), len(scores))

@@ -86,8 +86,12 @@ class Newton:
             level = min(max(share * self.gap, self.lag / 10), self.gap) / self.pairs
         self.system.refinements = 3 if self.is_careful else int(self.gap < 1e-4 * self.first_gap)
         change, longest, gap = self.attempt(level, 1.0, together)
-        if self.pairs and min(longest) < 0.1:  # some pair is too near its edge: go back to the middle
-            change, longest, gap = self.attempt(max(level, self.gap / self.pairs / 2), 0.0, together)
+        if (
+            self.pairs and min(longest) < 0.1
+        ):  # some pair is too near its edge: go back to the middle
+            change, longest, gap = self.attempt(
+                max(level, self.gap / self.pairs / 2), 0.0, together
+            )
         edge = min(max(1 - gap / self.gap / 10, 0.95), 0.999) if self.pairs else 1.0
         edge = min(edge, 0.85) if self.is_careful and self.pairs else edge
         length, dual_length = min(1.0, edge * longest[0]), min(1.0, edge * longest[1])

@@ -145,6 +145,9 @@ class Program:
         self.curves.append(Curve(atom, inputs, None, outputs, scales, bends, live))
         return outputs
 
+    def is_nothing(self, radius: Array) -> bool:
+        return radius == 0
+
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
         self.curves.append(Curve(atom, inputs, weight))
 

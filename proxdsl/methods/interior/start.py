@@ -22,7 +22,10 @@ def begin(newton: Newton) -> None:
     newton.matrix.entries[: newton.matrix.fixed.start] = newton.crawls = 0
     primal, dual = relax(newton)
     primal = (max(primal, price / 100 * is_anchored) or price) * (10 if newton.is_careful else 1)
-    newton.set_units(units * np.sqrt(primal / price), float(np.sqrt(primal * (dual or primal))))
+    level = np.sqrt(primal * (dual or primal))
+    if newton.is_careful and program.curves:  # the bold steps have shown how large the forces get
+        level = min(np.fmax(level, abs(newton.total) / max(newton.pairs, 1)), 1e6 * level)
+    newton.set_units(units * np.sqrt(primal / price), float(level))
     guarded = hinges.nodes[hinges.guarded]
     if program.curves:
         for curve in program.curves:
@@ -32,6 +35,8 @@ def begin(newton: Newton) -> None:
         hinges.begin()
         at.value[guarded] = hinges.table[OVER, hinges.guarded]
         newton.balance()
+        for rows in (curve.outputs for curve in program.curves if curve.outputs is not None):
+            at.unit[rows] = np.maximum(at.unit[rows], at.value[rows])
     for part in newton.parts:
         part.begin()
     newton.advance(0.0, 0.0, at.value)

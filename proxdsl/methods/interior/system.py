@@ -54,9 +54,20 @@ class System:
         lines, stored = np.empty((len(full), rest)), np.empty(len(below) + rest * rest)
         self.corner = None
         if rest:
-            block, counts = stored[len(below) :].reshape(rest, rest), np.bincount(kinds, minlength=3)
+            block, counts = (
+                stored[len(below) :].reshape(rest, rest),
+                np.bincount(kinds, minlength=3),
+            )
             self.corner = Corner(block, trailing, trailing < width, lines, counts)
-        self.parts = self.order, self.columns, below, lines, stored, np.empty(leading), np.empty(size)
+        self.parts = (
+            self.order,
+            self.columns,
+            below,
+            lines,
+            stored,
+            np.empty(leading),
+            np.empty(size),
+        )
         self.diagonal, self.refinements = np.empty(size), 0
 
     def factor(self, diagonal: Array) -> None:
