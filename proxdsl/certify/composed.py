@@ -9,6 +9,7 @@ only if it is a tiny share of the terms that v adds up, and is charged to the ga
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,9 @@ class Dual:
         for (link, z), given, value, excess in zip(
             point.linked, duals, point.values, point.excesses, strict=True
         ):
-            y, conjugate = admitted(link.function, z, factor * given)
+            y, conjugate = admitted(
+                link.function, z, factor * given, partial(point.sizes, link, z, 0.0)
+            )
             total = total + link.operator.adjoint(y)
             # Where x breaks a constraint, its value may be that much below the optimum.
             gap += value + conjugate - y @ z + 2 * breach(link.function, y, excess)
@@ -205,11 +208,16 @@ def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
     return Weighted(atom, price[0] if isinstance(atom.blocks, Whole) else price), function.size
 
 
-def admitted(function: Any, z: Array, y: Array) -> tuple[Array, float]:
-    """A point near y in the domain of the function's conjugate, and the conjugate there."""
+def admitted(
+    function: Any, z: Array, y: Array, sizes: Callable[[], Array] | None = None
+) -> tuple[Array, float]:
+    """A point near y in the domain of the function's conjugate, and the conjugate there.
+
+    `sizes` gives those of z's terms, for a function of which only the prox is known.
+    """
     if isinstance(function, Epigraph):
         term, size = priced(function, z, y)
-        own, conjugate = admitted(term, z[:size], y[:size])
+        own, conjugate = admitted(term, z[:size], y[:size], sizes)
         return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
     if not isinstance(function, Weighted):
         y = y - function.flat(y)
@@ -224,7 +232,7 @@ def admitted(function: Any, z: Array, y: Array) -> tuple[Array, float]:
     if hasattr(atom, "gradient"):
         y = function.gradient(z)
     else:
-        step = ratio(np.abs(z).max(), np.abs(y).max()) or 1.0
+        step = ratio(np.abs(sizes() if sizes else z).max(), np.abs(y).max()) or 1.0
         z, before = function.prox(z + step * y, step), z
         y = y + (before - z) / step
     return y, y @ z - function.value(z)
