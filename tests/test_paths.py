@@ -156,6 +156,14 @@ def test_each_point_is_the_solve_at_its_value(text, values):
             np.testing.assert_allclose(point["w"], alone["w"], atol=1e-4)
 
 
+@pytest.mark.parametrize("method", ["interior", "splitting", "fista"])
+def test_any_method_may_be_asked_for(method):
+    for text in LASSO, f"{FIT} + lam*group_norm(w, g, orthonormalize=X)":
+        ours = path(text, [2, 1, 0.5], method=method)
+        assert set(ours.methods) == {method}
+        np.testing.assert_allclose(ours.objectives, path(text, [2, 1, 0.5]).objectives, rtol=2e-6)
+
+
 def test_a_method_that_follows_gets_the_objectives_that_it_accepts(monkeypatch):
     method, seen = choice.METHODS["secant"], []
 

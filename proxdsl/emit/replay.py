@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 
 from proxdsl.emit.statements import Printer, Program
-from proxdsl.model import Outline, bind
+from proxdsl.model import Model, Outline, bind
 from proxdsl.model.data import check_labels_agree
-from proxdsl.split import Task, split
+from proxdsl.split import Plan, Task, split
 from proxdsl.tape import recording
 
 Data = Mapping[str, Any]
 Build = Callable[[Data], Task]
+Planner = Callable[[Model], Plan]
 
 PLAIN_RUNS = 2  # before a text and its shapes are worth the millisecond that recording takes
 MOST_PLANS = 3  # that are kept for the paths of one text, or recorded in one path
@@ -32,7 +33,7 @@ class Recipe:
     def __init__(self) -> None:
         self.runs = 0
         self.build: Build | None = None
-        self.stages: dict[str, tuple[Callable[[Data], Build], ...]] = {}  # by the varied name
+        self.stages: dict[tuple[str, Planner], tuple[Callable[[Data], Build], ...]] = {}
 
 
 def recipe_for(outline: Outline, data: Data) -> Recipe:
@@ -66,17 +67,20 @@ def replayed(outline: Outline, data: Data) -> Task | None:
 class Family:
     """The tasks of one model as the number called `vary` changes."""
 
-    def __init__(self, outline: Outline, data: Data, vary: str) -> None:
-        self.outline, self.vary = outline, vary
+    def __init__(self, outline: Outline, data: Data, vary: str, planner: Planner = split) -> None:
+        self.outline, self.vary, self.planner = outline, vary, planner
         self.data = {name: value for name, value in data.items() if name != vary}
         check_labels_agree(self.data, outline.first_use)
         self.recipe = recipe_for(outline, self.data)
-        self.untried = list(self.recipe.stages.get(vary, ()))
+        self.untried = list(self.recipe.stages.get((vary, planner), ()))
         self.builds: list[Build] = []
         self.recorded = 0
 
     def data_at(self, value: float) -> Data:
         return {**self.data, self.vary: value}
+
+    def plan(self, value: float) -> Plan:
+        return self.planner(bind(self.outline, self.data_at(value)))
 
     def task(self, value: float) -> Task:
         varied = {self.vary: value}
@@ -89,13 +93,13 @@ class Family:
             with suppress(Exception):
                 self.builds.append(self.untried.pop()(self.data))
         elif self.recorded < MOST_PLANS:
-            stage, _ = record(self.outline, self.data_at(value), self.vary)
-            earlier = self.recipe.stages.get(self.vary, ())
-            self.recipe.stages[self.vary] = (*earlier, stage)[-MOST_PLANS:]
+            stage, _ = record(self.outline, self.data_at(value), self.vary, self.planner)
+            earlier = self.recipe.stages.get((self.vary, self.planner), ())
+            self.recipe.stages[self.vary, self.planner] = (*earlier, stage)[-MOST_PLANS:]
             self.untried.append(stage)
             self.recorded += 1
         else:
-            return split(bind(self.outline, self.data_at(value))).task
+            return self.plan(value).task
         return self.task(value)
 
 
@@ -113,10 +117,12 @@ class TwoStages(Printer):
         self.assign(value, self.fresh(stem), text)  # inlined, it might be made at each point
 
 
-def record(outline: Outline, data: Data, vary: str | None = None) -> tuple[Any, Task]:
+def record(
+    outline: Outline, data: Data, vary: str | None = None, planner: Planner = split
+) -> tuple[Any, Task]:
     """The task, and a function from data to it; with `vary`, to a function of that entry."""
     with recording() as tape:
-        task = split(bind(outline, data)).task
+        task = planner(bind(outline, data)).task
     results = task._asdict()
     program = Program(tape, data, list(task))
     namespace = {name: getattr(sys.modules[origin], name) for origin, name in program.definitions}

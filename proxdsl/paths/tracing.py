@@ -26,7 +26,7 @@ def trace(
 ) -> Path:
     options.check()
     with np.errstate(all="ignore"):  # as in a solve
-        family = family_of(outline, data, vary)
+        family = family_of(outline, data, vary, options.method)
         walk = Walk(family, options, began)
         if wants_knots(values):
             return along_knots(walk)

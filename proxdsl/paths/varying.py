@@ -11,16 +11,18 @@ from proxdsl.atoms.kink import Kink
 from proxdsl.emit.replay import Family
 from proxdsl.emit.statements import Program
 from proxdsl.errors import ModelError, suggestion
+from proxdsl.methods.choice import wants_composed
 from proxdsl.model import Model, Outline, Term, bind
 from proxdsl.model.terms import Point
 from proxdsl.operators import Identity
 from proxdsl.operators.algebra import as_entrywise
 from proxdsl.paths.walk import share_g, task_at
 from proxdsl.solving import Data, read_array
+from proxdsl.split import composed_plan, split
 from proxdsl.tape import recording
 
 
-def family_of(outline: Outline, data: Data, vary: Any) -> Family:
+def family_of(outline: Outline, data: Data, vary: Any, method: str) -> Family:
     numbers = [name for name in outline.first_use if name not in outline.declared]
     if not isinstance(vary, str):
         cause = f"`vary` is the name of one number in the text, not a {type(vary).__name__}"
@@ -39,7 +41,7 @@ def family_of(outline: Outline, data: Data, vary: Any) -> Family:
             span,
             "Pass the numbers to try as `values`. To scale an array, multiply it by a new name.",
         )
-    return Family(outline, data, vary)
+    return Family(outline, data, vary, composed_plan if wants_composed(method) else split)
 
 
 def wants_knots(values: Any) -> bool:

@@ -15,10 +15,9 @@ from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError, SolveError
 from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.method import helpful_start
-from proxdsl.model import bind
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.solving import Data, by_name, read_point, solve_outline
-from proxdsl.split import Task, split
+from proxdsl.split import Task
 
 SOLVED = ("optimal", "stationary")
 
@@ -148,6 +147,9 @@ class Walk:
             if not has_finite_entries(first.operator):
                 raise FloatingPointError
             self.finite = first.operator
+        if method.composed:
+            resumed = earlier if earlier and earlier.duals is not None else None
+            return method.name, iterate(x, tol, resumed)
         if method.follow:
             alike = queue.sharing_g()
             while len(alike) > 1 and isinstance(method.prepare(alike[-1]), str):
@@ -178,7 +180,7 @@ class Walk:
         return Step(value, task, state, result.method, result.iterations)
 
     def packed(self, point: Data, value: float) -> Array:
-        plan = split(bind(self.family.outline, self.family.data_at(value)))
+        plan = self.family.plan(value)
         return plan.pack(read_point(plan, by_name(point)))
 
     def start_from(self, point: Data, value: float, task: Task) -> State | None:

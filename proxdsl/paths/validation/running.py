@@ -45,7 +45,7 @@ def validate(
 ) -> CrossValidation:
     options.check()
     with np.errstate(all="ignore"):  # as in a solve
-        family = family_of(outline, data, vary)
+        family = family_of(outline, data, vary, options.method)
         walk = Walk(family, Options(time_limit=options.time_limit), began)
         values, order = candidates(walk, values, data.get(vary))
         ordered = values[order].tolist()
@@ -121,7 +121,9 @@ class Folding:
         if options.verbose:
             print(f"fold {number + 1}: {len(train)} training rows, {len(test)} held out")
         data = design.training_data(train)
-        walk = Walk(Family(design.outline, data, design.vary), options, perf_counter())
+        walk = Walk(
+            family_of(design.outline, data, design.vary, options.method), options, perf_counter()
+        )
         steps = self.while_wanted(watched(walk.steps(values, options.start), walk, self.progress))
         judge, scores = Judge(design, data, len(train), test), np.full(len(values), np.nan)
         # A part of the path at a time: for sparse data, all of it may be far larger than they are.
