@@ -75,6 +75,9 @@ class Module:
             lines += map(
                 bytes.decode, self.lines[node.body[0].lineno - 1 : node.body[0].end_lineno]
             )
+        if "NamedTuple" in bases:  # its annotations are its fields
+            fields = [item.target for item in node.body if isinstance(item, ast.AnnAssign)]
+            lines += ["", *(f"    {ast.unparse(field)}: object" for field in fields)]
         return Fragment("\n".join(lines), frozenset(), frozenset(bases), frozenset())
 
 

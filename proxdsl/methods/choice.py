@@ -17,6 +17,7 @@ from proxdsl.methods.secant import SECANT
 from proxdsl.methods.splitting import SPLITTING
 from proxdsl.methods.square_root import SQUARE_ROOT
 from proxdsl.methods.support_search import support_search
+from proxdsl.methods.total_variation import TOTAL_VARIATION
 from proxdsl.methods.working_set import WORKING_SET
 
 SUPPORT_SEARCH = support_search(lambda convex: choose(convex, "auto").iterate)
@@ -34,6 +35,7 @@ METHODS = {
         FISTA,
         ISTA,
         SQUARE_ROOT,
+        TOTAL_VARIATION,
         INTERIOR,
         SPLITTING,
     )

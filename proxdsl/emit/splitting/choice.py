@@ -4,46 +4,42 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from proxdsl.arrays import Shape, is_sparse
 from proxdsl.calculus import Objective
 from proxdsl.emit.splitting.diagonal import DiagonalMetric
-from proxdsl.emit.splitting.factored import FactoredMetric, as_matrix
+from proxdsl.emit.splitting.factored import FactoredMetric, fastest_matrix
 from proxdsl.emit.splitting.fourier import FourierMetric
 from proxdsl.operators import Convolution, Cosine, Difference, Operator
+from proxdsl.operators.entries import TooLarge
 from proxdsl.operators.entrywise import Entrywise
 from proxdsl.operators.image_gradient import ImageGradient
 
 SMALL = 150  # columns: a dense factor's products then cost no more than the calls around them
-MOST_PROBED = 1_500  # columns of an operator that is read by one product for each
 MOST_FACTOR_WORK = 3e10
 
 
-class MetricChoice(NamedTuple):
-    kind: Any
-    arguments: tuple[Any, ...] = ()
-
-    def __call__(self, objective: Objective) -> Any:
-        return self.kind(objective, *self.arguments)
-
-
-def metric_for(objective: Objective) -> MetricChoice:
-    width = objective.operator.width
-    operators = [
-        a for a in (objective.operator, *(k.operator for k in objective.links)) if a.height
-    ]
-    atoms = [leaf for operator in operators for leaf in leaves(operator)]
-    if width <= SMALL:
-        return MetricChoice(FactoredMetric)
+def metric_for(objective: Objective) -> tuple[Any, tuple[Any, ...]]:
+    """The metric's class, and its arguments after the objective."""
+    width, atoms = objective.operator.width, leaves_of(objective)
     if all(isinstance(leaf, Entrywise | Cosine) for leaf in atoms):
-        return MetricChoice(DiagonalMetric)
+        return DiagonalMetric, ()
     grid = grid_of(atoms, width)
-    if (grid is None or len(grid) == 1) and can_be_factored(operators, width):
-        return MetricChoice(FactoredMetric)
-    return MetricChoice(FourierMetric, (grid,)) if grid else MetricChoice(DiagonalMetric)
+    if (width <= SMALL or grid is None or len(grid) == 1) and can_be_factored(objective):
+        return FactoredMetric, ()
+    return (FourierMetric, (grid,)) if grid else (DiagonalMetric, ())
+
+
+def operators_of(objective: Objective) -> list[Operator]:
+    operators = [objective.operator, *(link.operator for link in objective.links)]
+    return [operator for operator in operators if operator.height]
+
+
+def leaves_of(objective: Objective) -> list[Operator]:
+    return [leaf for operator in operators_of(objective) for leaf in leaves(operator)]
 
 
 def leaves(operator: Operator) -> Iterator[Operator]:
@@ -66,12 +62,12 @@ def grid_of(atoms: list[Operator], width: int) -> Shape | None:
     return None
 
 
-def can_be_factored(operators: list[Operator], width: int) -> bool:
-    if not all(
-        a.explicit or (width <= MOST_PROBED and a.height <= 10 * MOST_PROBED) for a in operators
-    ):
+def can_be_factored(objective: Objective) -> bool:
+    width = objective.operator.width
+    try:
+        matrices = [fastest_matrix(operator) for operator in operators_of(objective)]
+    except TooLarge:
         return False
-    matrices = [as_matrix(operator) for operator in operators]
     full = sum(len(matrix) for matrix in matrices if not is_sparse(matrix))
     if full and min(full, width) ** 2 * max(full, width) > MOST_FACTOR_WORK:
         return False

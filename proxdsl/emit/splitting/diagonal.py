@@ -17,6 +17,8 @@ from proxdsl.emit.splitting.scaling import reciprocal, set_first_steps
 class DiagonalMetric:
     """A diagonal M above Σ Aᵀ·rho·A. With it, the primal step is h's prox."""
 
+    holds_penalty = True
+
     def __init__(self, objective: Objective) -> None:
         self.penalty, self.width = objective.penalty, objective.operator.width
         self.loss_parts, self.link_parts = loss_parts(objective), link_parts(objective)
@@ -26,11 +28,18 @@ class DiagonalMetric:
         self.margin = 1.0
         self.renew()
 
+    def remade(self, objective: Objective) -> DiagonalMetric:
+        return DiagonalMetric(objective)
+
     def renew(self) -> None:
         """Follow the parts' factors."""
         total = sum((part.factor * bound for part, bound in self.bounds.items()), 0 * self.columns)
         total = self.penalty.even_out(total) * self.columns
         self.steps = reciprocal(total) * self.columns / self.margin
+
+    def solve(self, v: Array) -> Array:
+        """M⁻¹ v"""
+        return self.steps * v
 
     def descend(self, x: Array, gradient: Array, length: float = 1.0) -> tuple[Array, Array]:
         """The primal step's end, and M times the step."""

@@ -12,6 +12,7 @@ from proxdsl.emit.splitting.part import Part
 from proxdsl.emit.splitting.scaling import reciprocal, set_first_steps
 from proxdsl.emit.splitting.solved import SolvedMetric
 from proxdsl.operators import Matrix, Operator
+from proxdsl.operators.entries import as_matrix, patches
 
 ALWAYS_DENSE = 200  # columns
 DAMPING = 1e-10  # on a unit diagonal: it lets M be singular, and only shortens the steps
@@ -22,7 +23,7 @@ class FactoredMetric(SolvedMetric):
 
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
-        self.matrices = {part: as_matrix(part.operator) for part in self.parts}
+        self.matrices = {part: fastest_matrix(part.operator) for part in self.parts}
         for part, matrix in self.matrices.items():
             part.operator = Matrix(matrix)
         set_first_steps(objective, self.parts, rows=exact_rows)
@@ -31,6 +32,9 @@ class FactoredMetric(SolvedMetric):
         self.apart = full if is_wide else []
         self.grams = {p: gram_of(p, m) for p, m in self.matrices.items() if p not in self.apart}
         self.renew()
+
+    def remade(self, objective: Objective) -> FactoredMetric:
+        return FactoredMetric(objective)
 
     def renew(self) -> None:
         diagonal = np.zeros(self.width)
@@ -52,9 +56,12 @@ class FactoredMetric(SolvedMetric):
         return self.solver(v)
 
 
-def as_matrix(operator: Operator) -> Array:
-    """Sparse if that makes its products faster."""
-    matrix = operator.columns(np.arange(operator.width))
+def fastest_matrix(operator: Operator) -> Array:
+    """The operator's entries, sparse if that makes its products faster."""
+    if isinstance(operator, Matrix) and operator.explicit:
+        matrix = operator.matrix
+    else:
+        matrix = as_matrix(patches(operator), operator.height, operator.width)
     if operator.width <= ALWAYS_DENSE and operator.height * operator.width <= ALWAYS_DENSE**2:
         return dense(matrix)
     from scipy import sparse

@@ -41,9 +41,12 @@ class FourierMetric(SolvedMetric):
 
         return fft.irfftn(fft.rfftn(v.reshape(self.grid)) * spectrum, self.grid).ravel()
 
+    def remade(self, objective: Objective) -> FourierMetric:
+        return FourierMetric(objective, self.grid)
+
     def renew(self) -> None:
         total = sum(part.factor * spectrum for part, spectrum in self.spectra.items())
-        self.inverse = 1 / (total + 1e-12 * np.max(total) + 1e-300)
+        self.inverse = 1 / (total + (1e-12 * np.max(total) or 1.0))
 
     def solve(self, v: Array) -> Array:
         return self.filtered(v, self.inverse)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_zero
 from proxdsl.certify import State, is_ray, prove_infeasible
 from proxdsl.certify.composed import Point
-from proxdsl.emit.splitting.proof import Duals, Prover
+from proxdsl.certify.rays import box_of
+from proxdsl.emit.splitting.proof import Duals, Prover, useful_gap
 from proxdsl.emit.splitting.saddle import Saddle
 
 
@@ -18,31 +19,54 @@ class Judge:
         self.check_below, self.repair_below = 30 * tol, 3 * tol  # residuals
         self.next_check, self.settled_at = 64, 0
         self.best, self.best_at = np.inf, 0
-        self.latest = np.zeros(saddle.width)
+        self.latest, self.box = np.zeros(saddle.width), box_of(self.objective.penalty, saddle.width)
+        self.first_size = np.zeros(2)
+        self.confined = [
+            p for p in saddle.parts if not is_zero(p.shortfall(-np.ones(p.operator.height)))
+        ]
 
     def judge(self, point: Array, residual: float, iteration: int) -> State | None:
         """A state with all that can be proven, if it is time for one."""
-        if not np.isfinite(residual):
+        size = np.array([np.abs(own).max(initial=0.0) for own in self.saddle.halves(point)])
+        self.first_size = np.where(self.first_size > 0, self.first_size, size)
+        if not (np.isfinite(residual) and (size <= 1e24 * self.first_size).all()):
             return State(self.latest, "stalled")
         if residual < self.best / 2:
             self.best, self.best_at = residual, iteration
-        stuck = iteration > (self.best_at + 200 if self.best < 1e-14 else 4 * self.best_at + 20_000)
+        patience = 300 + self.best_at // 2 if self.best < 1e-12 else 20_000 + 3 * self.best_at
+        stuck = iteration > self.best_at + patience
         if not (stuck or residual < self.check_below or iteration >= self.next_check):
             return None
-        self.next_check, self.latest = 2 * iteration, self.saddle.primal(point)
+        self.next_check, self.latest = (
+            iteration + max(iteration // 4, 50),
+            self.in_domain(self.saddle.primal(point)),
+        )
         x, duals = self.latest, self.saddle.all_duals(point)
         state = self.prover.certified(x, duals)
         is_due = stuck or residual < self.repair_below
         if state.status == "running" and is_due and Point(self.objective, x).is_feasible(self.tol):
             self.repair_below = residual / 5
-            state = self.prover.improved(state, x, duals, 20 + iteration // 4)
-            if state.gap is None:
+            effort = 20 + max(iteration - 2 * self.prover.spent, 0) // 4
+            state = self.prover.improved(state, x, duals, effort)
+            if useful_gap(state) == np.inf:
                 state = self.without_proof(x, duals, iteration, stuck) or state
-        shortfall = 0.3 if state.gap is None else np.clip(self.tol / (state.gap + 1e-300), 0.2, 0.6)
+        shortfall = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
         self.check_below = min(self.check_below, residual * shortfall)
         if state.status == "running" and stuck:
             state.status = "stalled"
         return state
+
+    def in_domain(self, x: Array) -> Array:
+        """x, nudged inwards where the iterates approach the edge of a domain from outside."""
+        parts, length = self.confined, 2.0
+        for _ in range(30):
+            pushes = {part: part.shortfall(part.image(x)) for part in parts}
+            if all(map(is_zero, pushes.values())):
+                break
+            way = sum(part.operator.adjoint(part.rho * push) for part, push in pushes.items())
+            x = np.clip(x + length * self.saddle.metric.solve(way), *self.box)
+            length *= 2
+        return x
 
     def without_proof(self, x: Array, duals: Duals, iteration: int, stuck: bool) -> State | None:
         """Residuals stand in for a gap, once the search for a dual point has long been in vain."""
@@ -53,20 +77,25 @@ class Judge:
         is_vain = not self.objective.loss.has_conjugate or iteration > 2 * self.settled_at + 200
         return state if stuck or is_vain else None
 
-    def without_optimum(self, point: Array, earlier: Array) -> State | None:
-        """A proof that there is no optimum, if x or the dual points run away along a ray."""
+    def without_optimum(self, point: Array, earlier: Array, iteration: int) -> State | None:
+        """A proof that there is no optimum, if x or the dual points run away along a ray.
+
+        "unbounded" holds only if the constraints can be met.
+        """
         objective, saddle = self.objective, self.saddle
         x, move = saddle.primal(point), point - earlier
-        if has_grown(point, earlier, slice(saddle.width, saddle.half)):
+        pairs = zip(saddle.halves(point), saddle.halves(earlier), strict=True)
+        x_runs, duals_run = (iteration > 200 or has_grown(*pair) for pair in pairs)
+        if duals_run:
             for ray in (move, point):
                 duals = {part: np.zeros(part.operator.height) for part in saddle.quadratics}
                 duals |= zip(saddle.parts, saddle.duals(ray), strict=True)
                 if proof := prove_infeasible(objective, x, *self.prover.by_role(duals)):
                     return proof
-        if has_grown(point, earlier, slice(saddle.width)) and is_ray(objective, x, move[: len(x)]):
-            return State(x, "unbounded") if Point(objective, x).is_feasible(self.tol) else None
+        if x_runs and is_ray(objective, self.in_domain(x), move[: len(x)]):
+            return State(x, "unbounded")
         return None
 
 
-def has_grown(point: Array, earlier: Array, at: slice) -> bool:
-    return bool(np.linalg.norm(point[at]) > 1.2 * np.linalg.norm(earlier[at]) > 0)
+def has_grown(now: Array, before: Array) -> bool:
+    return bool(np.linalg.norm(now) > 1.2 * np.linalg.norm(before) > 0)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.calculus import Objective
+from proxdsl.calculus import Boxed, Function, Objective, Weighted
 from proxdsl.certify import State
+from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.anderson import Anderson
 from proxdsl.emit.splitting.judge import Judge
 from proxdsl.emit.splitting.saddle import Saddle
+from proxdsl.operators import Select
 
 
 def operator_splitting(
@@ -31,7 +33,10 @@ def operator_splitting(
             state = judge.judge(new, saddle.residual(new, move, weighted), iteration)
         if iteration == epoch_end:  # the distance travelled in an epoch sets the next one's steps
             if state is None or state.status == "running":
-                state = judge.without_optimum(new, earlier) or state
+                state = judge.without_optimum(new, earlier, iteration) or state
+            if state and state.status == "unbounded":
+                yield from if_feasible(objective, metric, tol, state)
+                return
             if saddle.check_metric(new) | saddle.rebalance(new - earlier):
                 point = new
                 anderson.forget()
@@ -39,3 +44,17 @@ def operator_splitting(
         yield state or State(saddle.primal(new))
         if state and state.status != "running":
             return
+
+
+def if_feasible(objective: Objective, metric: Any, tol: float, verdict: State) -> Iterator[State]:
+    """Solve the constraints alone: far along a ray, a contradiction looks like rounding error."""
+    width, links = objective.operator.width, objective.links
+    if kept := [link for link in links if not isinstance(link.function, Weighted)]:
+        box = Boxed(Function(), *box_of(objective.penalty, width))
+        bare = Objective(Function(), Select(np.arange(0), width), 0.0, None, box, range(0), kept)
+        for state in operator_splitting(bare, metric.remade(bare), tol):
+            yield State(state.x)
+        if state.status != "optimal":
+            verdict, ray = state, dict(zip(kept, state.duals or (), strict=False))
+            verdict.duals = [ray.get(link, np.zeros(link.operator.height)) for link in links]
+    yield verdict

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.calculus import Function
+from proxdsl.calculus import Function, Weighted
+from proxdsl.expression import Atom
 from proxdsl.operators import Operator
 
 
@@ -26,6 +27,16 @@ class Part:
     def image(self, x: Array) -> Array:
         return self.operator.apply(x) + self.offset
 
+    def gradient(self, x: Array) -> Array:
+        """The function's, at x's image."""
+        return self.function.gradient(self.image(x))
+
+    def shortfall(self, image: Array) -> Array:
+        """How far each entry lies outside the domain of an atom such as the entropy."""
+        return (
+            below_domain(self.function.atom, image) if isinstance(self.function, Weighted) else 0.0
+        )
+
     def prox(self, v: Array, step: Array) -> Array:
         return self.function.prox(v, step)
 
@@ -43,7 +54,15 @@ class QuadraticPart(Part):
         super().__init__(Function(), operator, offset)
         self.shape, self.is_quadratic = curvature, True
 
+    def gradient(self, x: Array) -> Array:
+        return self.shape * self.image(x)
+
     def ascend(self, y: Array, image: Array, rho: Array) -> tuple[Array, Array]:
         total = self.shape + rho
         z = (y + rho * image) / np.where(total > 0, total, 1.0)
         return self.shape * z, z
+
+
+def below_domain(atom: Atom, z: Array) -> Array:
+    inside = atom.interior()
+    return 0.0 if inside is None or np.any(inside <= 0) else np.maximum(-z, 0.0)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Epigraph, Function, Objective, Pieces, Ridged, Weighted
 from proxdsl.emit.splitting.part import Part, QuadraticPart
 from proxdsl.emit.splitting.searched import LiftPart, SmoothPart
@@ -51,3 +52,17 @@ def penalty_parts(penalty: Function, entries: Array, width: int) -> Iterator[Par
         part = Part(penalty, operator, 0.0)
         part.entries = entries
         yield part
+
+
+def completed(objective: Objective, metric: Any, x: Array, links: list[Array]) -> dict[Part, Array]:
+    """A dual point for each of the metric's parts, from x and those of the links."""
+    duals = dict(zip(metric.link_parts, links, strict=True))
+    for part in metric.parts:
+        if part not in duals and part.entries is None:
+            duals[part] = np.nan_to_num(part.gradient(x), posinf=0.0, neginf=0.0)
+    pulls = (part.operator.adjoint(y) for part, y in duals.items())
+    rest = -sum(pulls, filled(objective.tilt(), len(x)))
+    for part in metric.parts:
+        if part.entries is not None:
+            duals[part] = part.ascend(rest[part.entries], x[part.entries], part.rho)[0]
+    return duals

@@ -10,6 +10,7 @@ import numpy as np
 from proxdsl.arrays import Array, dot, filled
 from proxdsl.calculus import Objective
 from proxdsl.emit.splitting.part import Part
+from proxdsl.emit.splitting.parts import completed
 
 
 class Saddle:
@@ -36,28 +37,27 @@ class Saddle:
         images = [part.image(x) for part in self.parts]
         duals = [np.zeros(len(image)) for image in images]
         if link_duals:
-            given = dict(zip(self.metric.link_parts, link_duals, strict=True))
-            for i, part in enumerate(self.parts):
-                if part.entries is not None:
-                    duals[i] = -self.gradient(x, duals)[part.entries]
-                else:
-                    own = given[part] if part in given else part.function.gradient(images[i])
-                    duals[i] = np.nan_to_num(own, posinf=0.0, neginf=0.0)
+            known = completed(self.objective, self.metric, x, link_duals)
+            duals = [known[part] for part in self.parts]
         return np.concatenate([x, *duals, self.gradient(x, duals), *images])
 
     def gradient(self, x: Array, duals: list[Array]) -> Array:
         total = self.tilt.copy()
         for part in self.quadratics:
-            total += part.operator.adjoint(part.shape * part.image(x))
+            total += part.operator.adjoint(part.gradient(x))
         for part, y in zip(self.parts, duals, strict=True):
             total += part.operator.adjoint(y)
         return total
+
+    def halves(self, point: Array) -> tuple[Array, Array]:
+        """x, and all the dual points."""
+        return point[: self.width], point[self.width : self.half]
 
     def duals(self, point: Array) -> list[Array]:
         return [point[at] for at in self.places]
 
     def all_duals(self, point: Array) -> dict[Part, Array]:
-        duals = {part: part.shape * part.image(point[: self.width]) for part in self.quadratics}
+        duals = {part: part.gradient(point[: self.width]) for part in self.quadratics}
         return duals | dict(zip(self.parts, self.duals(point), strict=True))
 
     def primal(self, point: Array) -> Array:
@@ -87,7 +87,8 @@ class Saddle:
     def residual(self, point: Array, move: Array, weighted: Array) -> float:
         """The length of a step, over that of the point at which it ends."""
         size = sum(lengths.sum() for lengths in self.squared_lengths(point))
-        return np.sqrt(abs(move[: self.half] @ weighted) / (size + 1e-300))
+        squared = abs(move[: self.half] @ weighted)
+        return np.sqrt(squared / (size + squared + 1e-300))
 
     def squared_lengths(self, move: Array) -> tuple[Array, Array]:
         """Those of the move of x and of the dual point, as each part measures them."""

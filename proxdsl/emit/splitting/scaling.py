@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_uniform, is_zero, ratio
+from proxdsl.arrays import Array, dot, filled, is_uniform, ratio
 from proxdsl.calculus import Ball, Interval, Lift, Objective, Weighted
 from proxdsl.certify.composed import scattered
 from proxdsl.certify.rays import box_of
@@ -41,25 +41,30 @@ def set_first_steps(
     places = [link.place for link in objective.links if isinstance(link, Lift)]
     is_own = np.arange(width) < (places[0].start if places else width)
     columns = 1.0 * is_own
-    for _ in range(passes):  # Sinkhorn's scaling of the squared entries
-        shaped = (shape_steps(part, rows, columns) for part in parts if part.entries is None)
-        columns = is_own * reciprocal(sum(shaped, np.zeros(width)))
-    for part in parts:
-        shape_steps(part, rows, columns)
+    for left in range(passes, -1, -1):  # Sinkhorn's scaling of the squared entries
+        shapes = {part: shape_steps(part, rows, columns) for part in parts}
+        if not left:
+            break
+        loads = (p.operator.squared_adjoint(own) for p, own in shapes.items() if p.entries is None)
+        new = is_own * reciprocal(sum(loads, np.zeros(width)))
+        change = new[is_own] / columns[is_own]
+        if change.max() < 10 * change.min():
+            break
+        columns = new
     unit = np.sqrt(columns) * np.where(scattered(width, 0) > 0, 1.0, -1.0)
     move = unit * likely_size(objective, parts, unit)
     if places:  # a lifted entry's unit is that of its atom's values
         values = [objective.tightened(way) for way in (move, -move, abs(move), 2 * abs(move))]
         for place in places:
             move[place] = typical(np.abs(np.concatenate([own[place] for own in values])))
-    for part in parts:
-        shape_steps(part, rows, move * move)
+        for part in parts:
+            shape_steps(part, rows, move * move)
     set_factors(objective, parts, move)
     return move * move
 
 
 def shape_steps(part: Part, rows: Any, columns: Array) -> Array:
-    """Make the part's rows weigh alike. Returns the weight that it then puts on each column."""
+    """Make the part's rows weigh alike. Returns their weights."""
     norms = rows(part.operator, columns)
     if not np.isfinite(norms).all():
         raise FloatingPointError("the data are so large that their squares overflow")
@@ -68,7 +73,7 @@ def shape_steps(part: Part, rows: Any, columns: Array) -> Array:
     else:
         shape = reciprocal(part.function.even_out(norms))
         part.shape = shape[0] if is_uniform(shape) else shape
-    return part.operator.squared_adjoint(shape)
+    return shape
 
 
 def set_factors(objective: Objective, parts: list[Part], move: Array) -> None:
@@ -101,22 +106,24 @@ def likely_size(objective: Objective, parts: list[Part], unit: Array) -> float:
     """The multiple of `unit` that x is likely to be: as far as the data push it, or let it go."""
     width, penalty = len(unit), objective.penalty
     pushed = [np.sqrt(np.mean(ratio(penalty.prox(np.zeros(width), 1e100), unit) ** 2))]
-    allowed = [np.abs(end / unit) for end in box_of(penalty, width)]
-    for part in parts:
-        function, change = part.function, part.operator.apply(unit)
-        weights = filled(part.shape, len(change))
+    changes = {part: part.operator.apply(unit) for part in parts}
+    for part, change in changes.items():
         away = filled(part.offset, len(change))
-        span = np.sqrt(weights @ change**2 / len(change))
+        away = part.function.prox(away, 1.0) if isinstance(part.function, Interval) else away
+        pushed.append(np.sqrt(ratio(dot(part.shape, away**2), dot(part.shape, change**2))))
+    if max(pushed) > 0:
+        return max(pushed)
+    allowed = [end / unit for end in box_of(penalty, width)]
+    for part, change in changes.items():
+        function = part.function
         if isinstance(function, Interval):
-            away = function.prox(away, 1.0)
-            for end in (function.lower, function.upper):
-                allowed.append(ratio(np.abs(end) * np.sqrt(weights), span))
+            spans = np.sqrt(np.mean(part.shape * change**2) / filled(part.shape, len(change)))
+            allowed += [function.lower / spans, function.upper / spans]
         elif isinstance(function, Ball):
             allowed.append(np.full(width, ratio(function.bound, function.inner.value(change))))
-        elif isinstance(function, Weighted) and is_zero(away) and not function.atom.homogeneous:
+        elif isinstance(function, Weighted) and not function.atom.homogeneous:
             allowed.append(np.full(width, turning_point(objective, part, unit)))
-        pushed.append(ratio(np.sqrt(weights @ away**2 / len(away)), span))
-    return max(pushed) or typical(np.concatenate(allowed))
+    return typical(np.abs(np.concatenate(allowed)))
 
 
 def turning_point(objective: Objective, part: Part, unit: Array) -> float:
@@ -126,7 +133,7 @@ def turning_point(objective: Objective, part: Part, unit: Array) -> float:
         return ratio(1.0, np.abs(part.operator.apply(unit)).max())
     way = unit**2 * part.operator.adjoint(part.shape * np.nan_to_num(inwards))
     way = ratio(way, np.abs(ratio(way, unit)).max())
-    sizes = 100.0 ** np.arange(-15, 16)
+    sizes = 1000.0 ** np.arange(-9, 10)
     values = [objective.value(size * way, objective.scores(size * way)) for size in sizes]
     best = np.argmin(np.nan_to_num(values, nan=np.inf))
     return sizes[best] if 0 < best < len(sizes) - 1 else 0.0

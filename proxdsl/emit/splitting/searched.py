@@ -9,7 +9,8 @@ import numpy as np
 
 from proxdsl.arrays import EPSILON, Array, pick, ratio
 from proxdsl.calculus.roots import any_prox, falling_root
-from proxdsl.emit.splitting.part import Part
+from proxdsl.emit.splitting.part import Part, below_domain
+from proxdsl.expression import Atom
 
 MOST_STEPS = 60
 
@@ -20,16 +21,11 @@ class SmoothPart(Part):
     latest: Array = None
 
     def ascend(self, y: Array, image: Array, rho: Array) -> tuple[Array, Array]:
-        function, v = self.function, image + y / rho
-
-        def pull(z: Array) -> Array:
-            return without_noise(v - z - function.gradient(z) / rho, np.abs(v) + np.abs(z))
-
+        function: Any = self.function
         guess = image if self.latest is None else self.latest
-        if function.separable:
-            self.latest = root_near(pull, guess, 1.0, -np.inf)
-        else:
-            self.latest = joint_root(pull, guess, lambda z: 1 + function.curvature(z) / rho)
+        self.latest = smooth_prox(
+            function.atom, image + y / rho, lambda z: function.spread / rho, guess
+        )
         return function.gradient(self.latest), self.latest
 
 
@@ -37,6 +33,11 @@ class LiftPart(Part):
     """atom(z) <= t. The projection is the atom's prox, at the price for which its value is t."""
 
     price: Array = 0.0
+    latest: Array = None
+
+    def shortfall(self, image: Array) -> Array:
+        epigraph: Any = self.function
+        return below_domain(epigraph.atom, image) * (np.arange(len(image)) < epigraph.size)
 
     def prox(self, v: Array, step: Array) -> Array:
         epigraph: Any = self.function
@@ -45,12 +46,22 @@ class LiftPart(Part):
         own, rise = atom.blocks.shared(pick(step, slice(size))), pick(step, slice(size, None))
         value = atom.value(np, z)
 
-        def landing(price: Array) -> Array:
-            return any_prox(atom, z, (price if np.ndim(value) else price[0]) * own)
+        def steps_at(price: Array) -> Array:
+            return (price if np.ndim(value) else price[0]) * own
+
+        def price_of(point: Array) -> Array:
+            return np.maximum(atom.value(np, point) - t, 0.0) / rise
 
         def excess(price: Array) -> Array:
-            return without_noise(atom.value(np, landing(price)) - t - price * rise, np.abs(t))
+            reached = atom.value(np, any_prox(atom, z, steps_at(price)))
+            return without_noise(reached - t - price * rise, np.abs(t))
 
+        if hasattr(atom, "gradient") and atom.interior() is None:  # search for z, not its price
+            guess = 0 * z if self.latest is None else self.latest
+            z = self.latest = smooth_prox(
+                atom, z, lambda p: atom.blocks.spread(steps_at(price_of(p))), guess
+            )
+            return np.append(z, t + price_of(z) * rise)
         if atom.homogeneous and (atom.radial or atom.elementwise):  # each block shrinks straight
             fall = own * ratio(value * value, atom.blocks.total(z * z))
             price = np.maximum(np.maximum((value - t) / (fall + rise), -t / rise), 0.0)
@@ -58,7 +69,20 @@ class LiftPart(Part):
             is_lost = ~np.isfinite(value) & (self.price + 0 * t == 0)
             guess = np.where(is_lost, (np.abs(t) + 1e-30) / rise, self.price)
             price = self.price = root_near(excess, guess, rise, 0.0)
-        return np.append(landing(price), t + price * rise)
+        return np.append(any_prox(atom, z, steps_at(price)), t + price * rise)
+
+
+def smooth_prox(atom: Atom, v: Array, steps: Callable[[Array], Array], guess: Array) -> Array:
+    """The z at which z + steps(z) · gradient(z) is v."""
+
+    def pull(z: Array) -> Array:
+        own = steps(z)
+        push = np.where(own > 0, own * atom.gradient(np, z), 0.0)
+        return without_noise(v - z - push, np.abs(v) + np.abs(z))
+
+    if atom.elementwise:
+        return root_near(pull, guess, 1.0, -np.inf)
+    return joint_root(pull, guess, lambda z: 1 + steps(z) * atom.curvature(np, z))
 
 
 def without_noise(excess: Array, size: Array) -> Array:

@@ -15,6 +15,8 @@ from proxdsl.emit.splitting.parts import link_parts, loss_parts, penalty_parts
 class SolvedMetric(ABC):
     """h's prox can't be taken in such a metric, so h is among the parts."""
 
+    holds_penalty = False
+
     def __init__(self, objective: Objective) -> None:
         self.width, self.margin = objective.operator.width, 1.0
         self.loss_parts, self.link_parts = loss_parts(objective), link_parts(objective)
