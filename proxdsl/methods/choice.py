@@ -34,8 +34,8 @@ METHODS = {
         SECANT,
         FISTA,
         ISTA,
-        SQUARE_ROOT,
         TOTAL_VARIATION,
+        SQUARE_ROOT,
         INTERIOR,
         SPLITTING,
     )
