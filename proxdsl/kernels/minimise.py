@@ -16,7 +16,7 @@ from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
 from proxdsl.kernels.quadratic import COUPLED, Quadratic
 from proxdsl.kernels.small import Point, Scratch, try_point
-from proxdsl.kernels.sweep import BOUND, Blocks, sweep
+from proxdsl.kernels.sweep import BOUND, Blocks, shift_lanes, sweep
 
 MEMORY = 5  # sweeps between extrapolations
 
@@ -63,6 +63,8 @@ def minimise(
         enough = max(goal.fine if work < deadline else goal.rough, goal.share * opening)
         everything = turn == 0 or violation <= enough
         violation, spent = sweep(q, h, at, blocks, spare, everything, goal.fine / 1e3, goal.scale)
+        if h.lanes:
+            shift_lanes(h, w)
         spent += 4 * size + 500
         work, opening = work + spent, violation if opening < 0 else opening
         ledger[CREDIT] += spent

@@ -24,6 +24,7 @@ IGNORED = np.array([0.0, 0.0, -np.inf, np.inf, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0])
 class Penalty(NamedTuple):
     table: Array
     edges: Array  # block b is edges[b] to edges[b + 1]
+    lanes: int = 0  # if not 0, the loss ignores a shift of each run of so many entries
 
 
 @inlined

@@ -18,6 +18,7 @@ from proxdsl.kernels.penalty import (
     RIGHT,
     UPPER,
     Penalty,
+    entry_change,
     length_of,
     separable_prox,
     smooth_slope,
@@ -208,3 +209,30 @@ def prepare_block(q: Quadratic, blocks: Blocks, spare: Scratch, first: int, last
     steps = 1 if unevenness < 1.000001 else 2 if unevenness < 2 else 3 if unevenness < 4 else 4
     for j in range(first, last):
         blocks.notes[BOUND, j], blocks.notes[STEPS, j] = bound, steps
+
+
+def shift_lanes(h: Penalty, w: Array) -> None:
+    """Move each run of lanes together to where its penalty is least, or its sum is zero.
+
+    Single entries would only crawl that way. A group's steps never leave it.
+    """
+    table, lanes = h.table, h.lanes
+    for first in range(0, len(w), lanes):
+        if table[LENGTH, first] > 0 or length_of(w, first, first + lanes) == 0:
+            continue
+        total, slope, bend = 0.0, 0.0, 0.0
+        for j in range(first, first + lanes):
+            slope += smooth_slope(table, j, w[j]) + table[RIGHT if w[j] > 0 else LEFT, j]
+            total, bend = total + w[j], bend + table[RIDGE, j]
+        best, least = 0.0, 0.0
+        for k in range(lanes + 1):  # to where an entry is zero, or by a Newton step
+            shift = -w[first + k] if k < lanes else -slope / bend if bend > 0 else -total / lanes
+            change = 0.0
+            for j in range(first, first + lanes):
+                is_inside = table[LOWER, j] <= w[j] + shift <= table[UPPER, j]
+                change += entry_change(table, j, w[j], w[j] + shift) if is_inside else math.inf
+            is_level = k == lanes and table[LEFT, first] == table[RIGHT, first]
+            if change < least or (is_level and change == least):
+                best, least = shift, change
+        for j in range(first, first + lanes):
+            w[j] += best

@@ -6,8 +6,6 @@ import math
 
 from proxdsl.arrays import Array
 from proxdsl.kernels.minimise import Goal
-from proxdsl.kernels.penalty import CENTRE, IGNORED, LENGTH
-from proxdsl.kernels.quadratic import COUPLED
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.restricted import Restricted
 
@@ -34,8 +32,6 @@ def minimum(problem: Restricted, goal: Goal) -> tuple[Array, float, float]:
         MOST_COMPILED_WORK if is_compiled else MOST_INTERPRETED_WORK,
         allowed,
     )
-    if hessian.curvature.form == COUPLED and problem.objective.linear is None:
-        level_lanes(problem, w)
     if hessian.is_rounded():
         after = max(after, ROUNDED * before)
     hessian.note_work(work)
@@ -43,14 +39,6 @@ def minimum(problem: Restricted, goal: Goal) -> tuple[Array, float, float]:
     problem.work += work
     compiled.MINIMISE.allowance -= work / 200
     return w, before, after
-
-
-def level_lanes(problem: Restricted, w: Array) -> None:
-    """Of a softmax's equally good values for an unpenalised row, take those that sum to 0."""
-    lanes, table = problem.design.lanes, problem.small_penalty().table
-    ignored = (table[:CENTRE] == IGNORED[:CENTRE, None]).all(axis=0) & (table[LENGTH] == 0)
-    rows, free = w.reshape(-1, lanes), ignored.reshape(-1, lanes).all(axis=1).nonzero()[0]
-    rows[free] -= rows[free].mean(axis=1, keepdims=True)
 
 
 def is_overdue(problem: Restricted) -> bool:

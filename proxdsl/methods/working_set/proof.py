@@ -103,7 +103,7 @@ class Prover:
 
     def evidence(self, u: Array) -> Evidence:
         problem, loss = self.problem, self.problem.objective.loss
-        (table, edges), free = problem.small_penalty(), np.empty(len(problem.w), int)
+        (table, edges, _), free = problem.small_penalty(), np.empty(len(problem.w), int)
         for _ in range(2):
             u, is_balanced = self.balanced(u)
             w, slopes, fit = problem.w, problem.slopes(u), loss.value(problem.scores)

@@ -48,7 +48,7 @@ def minimum(problem: Restricted, goal: Goal) -> tuple[Array, float, float]:
     w, before, after = model.minimum(problem, Goal(enough, enough, goal.scale, 0.0, goal.share))
     if not goal.rough < after <= enough:
         return w, before, after
-    columns, hessian, (table, edges) = problem.columns, problem.hessian, problem.small_penalty()
+    columns, hessian, (table, edges, _) = problem.columns, problem.hessian, problem.small_penalty()
     assert isinstance(columns, Copied)
     curvature, lanes = hessian.curvature, columns.lanes
     slopes = problem.slopes(problem.loss_gradient())

@@ -9,7 +9,7 @@ from proxdsl.calculus import Objective
 from proxdsl.kernels.penalty import IGNORED, LOWER, RIDGE, UPPER, Penalty
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
-from proxdsl.methods.working_set.curvature import Curvature
+from proxdsl.methods.working_set.curvature import Curvature, softmax_of
 from proxdsl.methods.working_set.hessian import Hessian
 from proxdsl.methods.working_set.structure import BlockPenalty
 
@@ -205,12 +205,13 @@ class Restricted:
                 self.owners = self.blocks.repeat(edges[1:] - edges[:-1])
                 edges = np.concatenate([[0], edges]) if self.first else edges
             self.fill(table)
-            self.known_penalty = Penalty(table, edges)
+            is_blind = self.objective.linear is None and softmax_of(self.objective.loss, lanes)
+            self.known_penalty = Penalty(table, edges, lanes if is_blind else 0)
         return self.known_penalty
 
     def values(self, w: Array, scores: Array) -> tuple[float, float]:
         """Of g and of h."""
-        fit, (table, edges) = self.objective.loss.value(scores), self.small_penalty()
+        fit, (table, edges, _) = self.objective.loss.value(scores), self.small_penalty()
         fit += 0.0 if self.objective.linear is None else self.in_w(self.objective.linear) @ w
         return fit, compiled.ASSESS(table, edges, w, w, 1.0, np.empty(len(w), int))[0]
 
