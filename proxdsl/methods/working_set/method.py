@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
+from proxdsl.certify import State
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.working_set.curvature import softmax_of
 from proxdsl.methods.working_set.design import Declined, Design
 from proxdsl.methods.working_set.path import follow
 from proxdsl.methods.working_set.rounds import Rounds
+from proxdsl.methods.working_set.starts import best_of_starts
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 
@@ -22,7 +27,13 @@ def prepare(objective: Objective) -> Iteration | str:
         penalty = BlockPenalty(objective.penalty, design, None)
     except Declined as reason:
         return str(reason)
-    return lambda start, tol: Rounds(objective, penalty, start, tol).states()
+
+    def iterate(start: Array | None, tol: float) -> Iterator[State]:
+        if start is None and not objective.penalty.convex:
+            return best_of_starts(objective, penalty, tol)
+        return Rounds(objective, penalty, start, tol).states()
+
+    return iterate
 
 
 WORKING_SET = Method(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,12 @@ class BlockPenalty:
             mine[1] is theirs[1] and isinstance(mine[0], slice) and mine[0] == theirs[0]
             for mine, theirs in zip(self.groups, other.groups, strict=True)
         )
+
+    def unfolded(self) -> BlockPenalty:
+        """The convex penalty with the same slopes at zero."""
+        convex = copy.copy(self)
+        convex.parameters = self.parameters | {FOLD: 0.0}
+        return convex
 
     def is_like(self, other: BlockPenalty) -> bool:
         """Whether a working set may serve both."""
