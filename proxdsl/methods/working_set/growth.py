@@ -27,13 +27,13 @@ class Growth:
         self.per_block = self.width / problem.penalty.blocks.count
 
     def batch_size(self, active: int) -> int:
-        """As many blocks as cost about half of what another round would."""
+        """As many blocks as cost about a third of what another round would."""
         used = active * self.per_block
         if self.narrow:
             wanted = max(0.15 * self.width, 3e4 / self.height)
         else:
             round_cost = self.round_work / self.per_column + 30 * used  # in columns read
-            wanted = round_cost / (32 if self.by_rows and not self.sparse else 16)
+            wanted = round_cost / (48 if self.by_rows and not self.sparse else 24)
             wanted = max(wanted, 350) if self.sparse else min(wanted, self.height + 100)
         return int(max(2, max(wanted, 0.6 * used) / self.per_block))
 
@@ -60,7 +60,7 @@ class Growth:
         """
         problem, level = self.problem, 1.0
         # The gradient tells little until the unpenalised blocks have been fitted.
-        least = UNPENALISED if worst > UNPENALISED else 0.7 if self.sparse else NEAR
+        least = UNPENALISED if worst > UNPENALISED else NEAR
         chosen = (urgency > least).nonzero()[0]
         active, claims = problem.active(), urgency[chosen]
         count, violators = int(np.count_nonzero(active)), int(np.count_nonzero(claims > 1))
@@ -72,12 +72,12 @@ class Growth:
             top = claims.argpartition(-wanted)[-wanted:]
             chosen, least = np.sort(chosen[top]), claims[top[0]]
             # A solve far below the claims of the blocks left out would be wasted.
-            if least < UNPENALISED and problem.objective.loss.quadratic:
-                level = max(1.0, 0.35 * least)
+            if least < UNPENALISED:
+                level = max(1.0, 0.42 * least)
         if may_drop:
             self.drop((inside > level * NEAR) | active)
         problem.add(chosen)
-        return violators <= min(wanted, 0.1 * count) and level == 1, level
+        return violators <= min(wanted, 0.4 * count) and level == 1, level
 
     def drop(self, kept: Array) -> None:
         large = len(self.problem.features) > max(100, self.per_column / 10)

@@ -154,7 +154,7 @@ class Rounds:
             problem.hessian.stop_rounding()
         self.descent.is_careful |= idle > 0
         error = min(max(worst - 1, self.accuracy if self.violation < 1 else 1.0), 1.0)
-        rough = self.needed if complete else max(self.needed, 0.07 * error)
+        rough = self.needed if complete else max(self.needed, 0.15 * error)
         goal = Goal(rough, self.fine, self.scale, float(growth.round_work))
         accuracy = self.accuracy if complete else max(self.accuracy, rough)
         if level > 1:
