@@ -122,7 +122,7 @@ SOLVABLE = {
     "g(x)": cp.norm1(x),
 }
 
-# These have a value and a curvature, but no method takes them yet.
+# These make a model a composed one.
 COMPOSED = {
     "kl_div(x[:3], x[3:])": cp.kl_div(x[:3], x[3:]),
     "maximum(exp(x), x^2, 1)": cp.maximum(cp.exp(x), cp.square(x), 1),

@@ -15,12 +15,18 @@ from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.operators import Convolution
+from proxdsl.operators.algebra import leaves_of
 from proxdsl.operators.entries import TooLarge
+from proxdsl.operators.image_gradient import ImageGradient
 
 BUDGET = 4e9  # sparse operations in one factorisation
+LARGEST_IMAGE = 64 * 64
 
 
 def prepare(objective: Objective) -> Iteration | str:
+    if objective.operator.width > LARGEST_IMAGE // 4 and has_large_image(objective):
+        return "the factor of an image's Newton steps fills in"
     try:
         lowering = Lowering(objective)
         newton = Newton(lowering.program, BUDGET)
@@ -29,6 +35,16 @@ def prepare(objective: Objective) -> Iteration | str:
     except TooLarge:
         return "an operator has too many entries to write out"
     return lambda start, tol, earlier=None: Run(lowering, newton, tol).states(earlier)
+
+
+def has_large_image(objective: Objective) -> bool:
+    operators = [objective.operator, *(link.operator for link in objective.links)]
+    return any(
+        leaf.width * (4 if isinstance(leaf, Convolution) else 1) > LARGEST_IMAGE
+        for operator in operators
+        for leaf in leaves_of(operator)
+        if isinstance(leaf, Convolution | ImageGradient) and min((*leaf.shape, 1)[:2]) > 8
+    )
 
 
 class Run:
