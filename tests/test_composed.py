@@ -165,9 +165,9 @@ def test_a_square_root_lasso_that_fits_exactly_is_handed_on():
 
 
 def test_a_first_order_method_that_crawls_is_relieved():
-    units = np.geomspace(1e-3, 1e3, 8)
-    result = proxdsl.solve("sumsq(X@w - y) + 0.01*tv(w)", X=X * units, y=y)
-    best = oracle.optimum(cp.sum_squares(X @ w - y) + 0.01 * cp.tv(w / units))
+    units = np.tile([1e-3, 1e3], 4)
+    result = proxdsl.solve("sumsq(X@w - y) + 1e-4*norm_inf(w)", X=X * units, y=y)
+    best = oracle.optimum(cp.sum_squares(X @ w - y) + 1e-4 * cp.norm_inf(w / units))
     assert result.method == "interior" and result.value == pytest.approx(best, rel=1e-6)
 
 

@@ -41,10 +41,10 @@ CONSTRAINTS = {
 
 
 @pytest.mark.parametrize("text", CONSTRAINTS)
-@pytest.mark.parametrize("penalty", ["0", "norm1(w) + sumsq(w - 1)", "norm1(X@w - 1)"])
+@pytest.mark.parametrize("penalty", ["0", "norm1(w + 0.15) + sumsq(w)", "norm1(X@w - 1)"])
 def test_multipliers_are_cvxpys(text, penalty):
     terms = {"0": 0, "norm1(X@w - 1)": cp.norm1(X @ w - 1)}
-    term = terms.get(penalty, cp.norm1(w) + cp.sum_squares(w - 1))
+    term = terms.get(penalty, cp.norm1(w + 0.15) + cp.sum_squares(w))
     oracle.optimum(cp.sum_squares(X @ w - y) + term, constraints := CONSTRAINTS[text])
     duals = proxdsl.solve(f"sumsq(X@w - y) + {penalty} s.t. {text}", DATA).duals
     assert len(duals) == len(constraints)
@@ -111,7 +111,7 @@ def test_a_barrier_has_a_domain(constraint):
         "norm1(A@w - 1) + 1e-9*c@w",
         "0.1*norm2(X@w - y) + 9*c@w s.t. norm2(A@w) <= 1",
         "max(A@w) + norm1(diff(w, 2))/99",
-        "-sum(log(w + 1)) s.t. A[0]@w <= 1, diff(w) <= 1",
+        "-sum(log(w + 1)) s.t. A[0]@w >= 1, diff(w) <= 1",
         "sum(logistic(A@w)) + norm1(diff(w[:3]))",
     ],
 )

@@ -33,7 +33,7 @@ class Patch(NamedTuple):
     def triples(self) -> Patch:
         if self.values.ndim == 1:
             return self
-        down, across = np.nonzero(self.values)
+        down, across = np.divmod((self.values != 0).ravel().nonzero()[0], len(self.columns))
         return Patch(self.rows[down], self.columns[across], self.values[down, across])
 
 
@@ -75,8 +75,11 @@ def of_matrix(matrix: Any) -> Patch:
     """One patch, dense or sparse by its share of zeros and not by how it came."""
     height, width = matrix.shape
     if is_sparse(matrix) and not 4 * matrix.nnz > height * width:
-        listed = matrix.tocoo()
-        return Patch(listed.row.astype(int), listed.col.astype(int), listed.data.astype(float))
+        packed = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+        counts = packed.indptr[1:] - packed.indptr[:-1]
+        ends = np.arange(len(counts)).repeat(counts), packed.indices[: packed.nnz].astype(int)
+        rows, columns = ends if packed.format == "csr" else ends[::-1]
+        return Patch(rows, columns, packed.data[: packed.nnz].astype(float))
     patch = Patch(np.arange(height), np.arange(width), dense(matrix))
     sample = patch.values[:: 1 + height // 64]
     return patch.triples() if 8 * np.count_nonzero(sample) < sample.size else patch

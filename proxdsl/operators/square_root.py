@@ -24,6 +24,7 @@ class SquareRoot:
             raise indefinite()
         unit *= scaling[:, None] / 2
         unit *= scaling
+        np.fill_diagonal(unit, 1.0)  # also where a row is zero, which then needs no eigenvalues
         self.factor, self.doubt = unit_square_root(unit)
         self.factor *= lengths
 

@@ -17,7 +17,7 @@ from proxdsl.split.limits import as_level
 from proxdsl.split.plan import refusal
 from proxdsl.split.reading import as_coupled, centre_of, reading
 from proxdsl.split.separable import Separable
-from proxdsl.split.slabs import constrained, is_slab
+from proxdsl.split.slabs import constrained, has_room_within, is_slab
 from proxdsl.split.substitution import has_no_zero
 from proxdsl.tape import assume, derive
 
@@ -91,6 +91,8 @@ class Penalty:
         # The search for a multiplier needs convexity, and to know that some point is feasible.
         if self.limited or not function.convex:
             raise refusal(self.sums[0].span, f"it has no joint prox with `{self.coupled[-1].span}`")
+        if self.barrier and not has_room_within(function, self.sums):
+            raise refusal(self.sums[0].span, "it leaves no room within the objective's domain")
         only_box = not (self.kinks or self.coupled or self.barrier)
         function, self.rule = constrained(function, self.rule, self.sums, separable.box, only_box)
         return function

@@ -34,6 +34,18 @@ def is_slab(sums: list[Bounds]) -> bool:
     return all(assume(are_equal, first, other) for other in others)
 
 
+def has_room_within(barrier: Function, sums: list[Bounds]) -> bool:
+    """Whether each bound on the one sum holds somewhere strictly inside the barrier's domain."""
+    normal = derive(pull_back, operator_of(sums[0]), 1.0)
+    return all(assume(has_room, barrier, normal, bounds.lower, bounds.upper) for bounds in sums)
+
+
+def has_room(barrier: Function, normal: Array, low: Array, high: Array) -> bool:
+    least, most = (normal * barrier.prox(far * np.sign(normal), 1e-300) for far in (-1e100, 1e100))
+    lowest, highest = np.sum(least + 1e-14 * abs(least)), np.sum(most - 1e-14 * abs(most))
+    return bool(np.all((lowest < high) & (highest > low)))
+
+
 def constrained(
     function: Function, rule: str, sums: list[Bounds], box: Box | None, only_box: bool
 ) -> tuple[Function, str]:

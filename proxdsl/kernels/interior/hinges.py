@@ -73,6 +73,29 @@ def aim(nodes: Array, t: Array, value: Array, pull: Array, level: float, bend: f
         pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
 
 
+def correct(
+    nodes: Array, t: Array, pull: Array, level: float, length: float, dual_length: float
+) -> None:
+    """Aim again, so that after steps of these lengths no product is far from `level`."""
+    for j in range(len(nodes)):
+        du = t[D_DUAL, j]
+        if t[HIGH, j] < np.inf:
+            product = (t[OVER, j] + length * t[D_OVER, j]) * (t[RISE, j] - dual_length * du)
+            more = evening(product, level) / t[RISE, j]
+            t[D_OVER, j] += more - t[OVER, j] * du / t[RISE, j]
+            t[REST, j] += more
+        if t[LOW, j] > -np.inf:
+            product = (t[UNDER, j] + length * t[D_UNDER, j]) * (t[FALL, j] + dual_length * du)
+            more = evening(product, level) / t[FALL, j]
+            t[D_UNDER, j] += more + t[UNDER, j] * du / t[FALL, j]
+            t[REST, j] -= more
+        pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
+
+
+def evening(product: float, level: float) -> float:
+    return max(min(max(product, level / 10), 10 * level) - product, -10 * level)
+
+
 def follow(nodes: Array, t: Array, change: Array, facts: Array) -> None:
     """Complete the direction, and add to the `facts` about it."""
     primal = dual = by_primal = by_dual = by_both = 0.0

@@ -7,7 +7,8 @@ import numpy as np
 from proxdsl.arrays import Array
 
 REACH = 3.0  # the furthest that a hint pulls a size which is known already
-SWEEPS = 4
+SWEEPS = 7
+TRUST = 0.25  # in a hint, beside that in an entry
 FAINT = 1e-9
 
 
@@ -42,7 +43,7 @@ def spread_sizes(
             v, hint = hinted[k], hints[k]
             if not np.isnan(sizes[v]):
                 hint = min(max(hint, sizes[v] - REACH), sizes[v] + REACH)
-            total[v], count[v] = total[v] + hint, count[v] + 1
+            total[v], count[v] = total[v] + hint * TRUST, count[v] + TRUST
         for e in range(len(logs)):
             row, variable, weight = rows[e], variables[e], weights[e]
             if not np.isnan(sizes[variable]):

@@ -1,7 +1,7 @@
 """The method's kernels. They leave the interpreter together."""
 
 from proxdsl.compiler import Kernel
-from proxdsl.kernels.interior import cones, factor, hinges, ordering, units
+from proxdsl.kernels.interior import cones, factor, hinges, nodes, ordering, units
 
 # The work is a count of nodes and entries, over all the solves of a process.
 MINIMUM_DEGREE = Kernel(ordering.minimum_degree, allowance=1200)
@@ -11,7 +11,11 @@ LOCATE = kernel(ordering.locate)
 WEIGH_ENTRIES, SPREAD_SIZES = kernel(units.weigh_entries), kernel(units.spread_sizes)
 ELIMINATE, MULTIPLY = kernel(factor.eliminate), kernel(factor.multiply)
 FORWARD, BACKWARD = kernel(factor.forward), kernel(factor.backward)
+UNKNOWNS, TAKE_PRODUCT = kernel(nodes.unknowns), kernel(nodes.take_product)
+RIGHT_SIDE, CHANGES = kernel(nodes.right_side), kernel(nodes.changes)
+LARGEST_PRODUCT = kernel(nodes.largest_product)
 
+CORRECT_HINGES = kernel(hinges.correct)
 BEGIN_HINGES, BEGIN_CONES = kernel(hinges.begin), kernel(cones.begin)
 WEIGH_HINGES, WEIGH_CONES = kernel(hinges.weigh), kernel(cones.weigh)
 AIM_HINGES, AIM_CONES = kernel(hinges.aim), kernel(cones.aim)

@@ -23,6 +23,8 @@ class Corner:
         self.is_mixed, self.sign = 0 < variables < len(nodes), 1.0 if is_variable[0] else -1.0
         first, second, _ = counts.cumsum().tolist()
         self.steady_lines, self.steady_part = lines[:first].T, np.zeros(0)
+        self.root, self.is_single = np.zeros(0, int), False
+        self.gains_from_single = self.is_mixed and len(nodes) > 400
         signed = (-1.0, lines[first:second].T), (1.0, lines[second:].T)
         self.updates = [(sign, own) for sign, own in signed if own.size]
 
@@ -30,13 +32,14 @@ class Corner:
         """Pivots are chosen by size, so in natural units."""
         if self.is_mixed:
             self.scales = np.where(self.is_variable, units[self.nodes], price / units[self.nodes])
+            self.scales /= np.sqrt(price)
             self.squares = np.multiply.outer(self.scales, self.scales).T
 
     def kept_lines(self) -> int:
         return self.steady_lines.shape[1] if self.steady_part.size else 0
 
-    def factor(self) -> None:
-        lower = self.lower
+    def factor(self, single: bool) -> None:
+        lower, self.is_single = self.lower, single
         if self.steady_lines.size:
             if not self.steady_part.size:
                 self.steady_part = self.blas.dsyrk(self.sign, self.steady_lines, lower=1)
@@ -52,8 +55,10 @@ class Corner:
     def decompose(self) -> int:
         """Cholesky's factor if all nodes are of one kind, or else Bunch and Kaufman's."""
         if self.is_mixed:
-            scaled, room = self.lower * self.squares, 48 * len(self.nodes)
-            self.root, self.swaps, failed = self.lapack.dsytrf(scaled, 1, room, 1)
+            kind, sytrf = ("f", self.lapack.ssytrf) if self.is_single else ("d", self.lapack.dsytrf)
+            self.root = self.root if self.root.dtype == kind else np.empty_like(self.lower, kind)
+            np.multiply(self.lower, self.squares, out=self.root)
+            self.root, self.swaps, failed = sytrf(self.root, 1, 48 * len(self.nodes), 1)
         else:
             self.root, failed = self.lapack.dpotrf(self.sign * self.lower, 1, 0, 1)
         return failed
@@ -61,7 +66,8 @@ class Corner:
     def solve(self, right: Array) -> None:
         """In place."""
         if self.is_mixed:
-            answer = self.lapack.dsytrs(self.root, self.swaps, right * self.scales, 1, 1)[0]
+            sytrs = self.lapack.ssytrs if self.is_single else self.lapack.dsytrs
+            answer = sytrs(self.root, self.swaps, right * self.scales, 1, 1)[0]
             np.multiply(answer, self.scales, out=right)
             return
         self.blas.dtrsv(self.root, right, 1, 0, 1, 0, 0, 1)

@@ -51,6 +51,9 @@ class Hinges:
     def aim(self, level: float, bend: float) -> None:
         compiled.AIM_HINGES(self.nodes, self.table, self.at.value, self.at.pull, level, bend)
 
+    def correct(self, level: float, length: float, dual_length: float) -> None:
+        compiled.CORRECT_HINGES(self.nodes, self.table, self.at.pull, level, length, dual_length)
+
     def follow(self, change: Array, step: Array, facts: Array) -> None:
         compiled.FOLLOW_HINGES(self.nodes, self.table, change, facts)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from proxdsl.kernels.interior.hinges import SOFTNESS
 from proxdsl.methods.interior.finish import NOISE, read_point, settle
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.start import begin
+from proxdsl.methods.interior.steps import step
 
 NEAR = 1e-6  # the relative gap from which the sides can be told
 MOST_STEPS, MOST_TRIES, MOST_IDLE = 200, 8, 12
@@ -51,11 +53,12 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 def approach(newton: Newton) -> Iterator[Answer | None]:
     tries, best, idle = 0, np.inf, 0
     for _ in range(MOST_STEPS):
-        newton.step(together=idle > 2)
-        if not np.isfinite(error := newton.error()):
+        newton.crawls = newton.crawls + 1 if step(newton, together=idle > 2) < 0.05 else 0
+        if not math.isfinite(error := newton.error()):
             return
         best, idle = (error, 0) if error < 0.9 * best else (best, idle + 1)
-        near = max((100 if idle > 2 else 1) * NEAR * abs(newton.total), 1e-12 * newton.first_gap)
+        floor = 1e-12 * (newton.first_gap + newton.at.price)
+        near = max((100 if idle > 2 else 1) * NEAR * abs(newton.total), floor)
         if newton.gap + newton.lag <= near and max(newton.miss, newton.imbalance) < 1e-3:
             tries += 1
             yield from finishes(newton, tries)
@@ -70,6 +73,7 @@ def finishes(newton: Newton, tries: int) -> Iterator[Answer]:
     if settle(newton, tries):
         yield answer(newton, read_point(newton, newton.at.value, True), True)
     snapped = read_point(newton, saved[0], True) if tries > 2 else None
+    newton.at.pull[:] = 0.0
     newton.restore(saved)
     if tries > 2:
         yield answer(newton, snapped, False)

@@ -70,13 +70,13 @@ def relax(newton: Newton) -> tuple[float, float]:
         return sum(own.sum() for own in loads) / max(sum(map(len, loads)), 1)
 
     has_own_forces = is_kink.any() or hinges.is_soft.any() or bool(newton.program.curves)
-    newton.residual = newton.cost[: newton.width] * has_own_forces
-    newton.factor()
+    newton.residual[:] = newton.cost[: newton.width] * has_own_forces
+    newton.factor(roughly=newton.may_be_rough and not newton.is_careful)
     at.value += newton.direction()[0]
     away = np.abs(at.value[nodes] - table[CENTRE])
     if has_own_forces:
         kinked = away[is_kink] @ (table[HIGH] - table[LOW])[is_kink] / max(2 * newton.pairs, 1)
         return max(load(away, at.value), kinked), 0.0
-    newton.residual, at.pull[:] = newton.cost[: newton.width], 0.0
+    newton.residual[:] = newton.cost[: newton.width]
     change = newton.direction()[0]
     return load(away, at.value), min(10 * load(change[nodes], change), 1e4 * at.price)

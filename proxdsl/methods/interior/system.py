@@ -69,13 +69,17 @@ class System:
             np.empty(size),
         )
         self.diagonal, self.refinements = np.empty(size), 0
+        # How many more solves a step can afford, beside what its dense products cost.
+        products = (len(full) - np.count_nonzero(kinds == 0) + rest / 3) * rest**2 / DENSE_SPEED
+        solving = (len(full) + rest) * rest / 2 + 4 * len(below) + 20 * size + 20_000
+        self.spare_solves = min(int(products / solving), 4)
 
-    def factor(self, diagonal: Array) -> None:
+    def factor(self, diagonal: Array, roughly: bool) -> None:
         matrix, corner, self.diagonal = self.matrix, self.corner, diagonal
         kept = corner.kept_lines() if corner else 0
         ELIMINATE(diagonal, matrix.entries, self.places, matrix.block, kept, *self.parts[:-1])
         if corner:
-            corner.factor()
+            corner.factor(roughly)
 
     def solve(self, right: Array) -> Array:
         answer = self.substitute(right)
