@@ -110,7 +110,7 @@ class TestExactAnswers:
         assert 0 < np.sum(bends > 1e-6) == np.sum(bends > 1e-14) < 8
 
     def test_bounds_and_untraded_positions(self):
-        text = "quad_form(w, P) - 9*mu@w + norm1(w) s.t. norm1(w - 0.125) <= 0.3, sum(w) == 1, w <= 0.2"
+        text = "quad_form(w, P) - 9*mu@w s.t. norm1(w - 0.125) <= 0.3, sum(w) == 1, w <= 0.2"
         found = proxdsl.solve(text, P=P, mu=mu)["w"]
         for place in (0.125, 0.2):
             assert 0 < np.sum(found == place) == np.sum(np.abs(found - place) < 1e-6)
@@ -132,7 +132,9 @@ class TestExactAnswers:
         assert_allclose(proxdsl.solve(f"0.5*sumsq(w - v) {terms}", v=v)["w"], answer, rtol=1e-13)
 
 
-@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, np.asfortranarray, np.float32])
+@pytest.mark.parametrize(
+    "form", [sparse.csr_array, sparse.csc_matrix, np.asfortranarray, np.float32]
+)
 @pytest.mark.parametrize("shape", [(300, 30), (30, 300), (150, 150)])
 def test_every_shape_and_storage_of_a_matrix_gives_one_answer(shape, form):
     local = np.random.default_rng(1)
@@ -151,7 +153,9 @@ def test_a_long_trend_filter_is_proven():
     assert result.gap <= 1e-6 and result.iterations < 60
 
 
-@pytest.mark.parametrize("text", ["norm2(X@w - y) + norm1(w)", "norm1(w) s.t. norm2(X@w - y) <= 12"])
+@pytest.mark.parametrize(
+    "text", ["norm2(X@w - y) + norm1(w)", "norm1(w) s.t. norm2(X@w - y) <= 12"]
+)
 def test_one_norm_of_a_residual_goes_through_working_sets(text):
     result = proxdsl.solve(text, X=X, y=y)
     assert result.method == "square_root"

@@ -200,3 +200,10 @@ def test_dense_ridge_leaves_scipy_unloaded():
         "sys.exit('scipy.linalg' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_sparse_one_hot_design_in_which_a_category_is_fitted_exactly():
+    X = np.hstack([np.eye(3)[[2, 0, 1, 1, 2, 2, 0, 2]], np.eye(4)[[1, 1, 1, 2, 2, 0, 1, 3]]])
+    text, y = "0.5*sumsq(X@w + b - y) over w, b", [1, 0, 1, 1, 0, 0, 0, 0]
+    result = proxdsl.solve(text, X=sparse.csc_array(X), y=y, method="direct")
+    assert result.value == pytest.approx(0.125)

@@ -10,6 +10,9 @@ from numpy.testing import assert_allclose
 
 import proxdsl
 from proxdsl import Infeasible, Unbounded
+from proxdsl.certify import certify_composed
+from proxdsl.model import bind, outline_of
+from proxdsl.split import composed_plan
 
 random = np.random.default_rng(3)
 X, A, y = random.normal(size=(30, 6)), random.normal(size=(3, 6)), 4 * random.normal(size=30)
@@ -57,7 +60,9 @@ def test_multipliers_are_cvxpys(text, penalty):
 def test_every_method_has_them_and_a_maximum_keeps_their_signs(method):
     constraints = [cp.sum(w) == 1, w >= 0]
     cp.Problem(cp.Maximize(c @ w - cp.sum_squares(X @ w) / 9), constraints).solve(cp.CLARABEL)
-    result = proxdsl.solve("maximize c@w - sumsq(X@w)/9 s.t. sum(w) == 1, w >= 0", DATA, method=method)
+    result = proxdsl.solve(
+        "maximize c@w - sumsq(X@w)/9 s.t. sum(w) == 1, w >= 0", DATA, method=method
+    )
     for own, constraint in zip(pickle.loads(pickle.dumps(result)).duals, constraints, strict=True):
         assert_allclose(own, constraint.dual_value, atol=1e-3)
 
@@ -124,3 +129,19 @@ def test_a_far_optimum_is_no_ray():
     result = proxdsl.solve("c@w s.t. A@w <= 1, abs(cumsum(w)) <= 1e9", DATA)
     bounded = oracle.optimum(c @ w, [A @ w <= 1e-9, cp.abs(cp.cumsum(w)) <= 1])
     assert result.value == pytest.approx(1e9 * bounded, rel=1e-6)
+
+
+def test_a_matrix_has_a_domain_too():
+    with pytest.raises(Infeasible, match="trace"):
+        proxdsl.solve("trace(K) - log_det(K) over K[3, 3] s.t. trace(K) <= -1, norm1(K) <= 3")
+
+
+@pytest.mark.parametrize("size", [1e10, 1e30])
+@pytest.mark.parametrize("tilt", ["", "+ c@w"])
+def test_huge_duals_prove_nothing(size, tilt):
+    outline = outline_of(f"sumsq(X@w - y) {tilt} s.t. A@w <= 0, -A@w <= 0, c@w <= 1")
+    objective = composed_plan(bind(outline, outline.gather(DATA, {}))).task.objective
+    feasible = np.linalg.svd(A)[2][-1] / 99
+    duals = [np.full(3, size), np.full(3, size), np.zeros(1)]
+    for settled in (False, True):
+        assert certify_composed(objective, feasible, duals, 1e-6, None, settled).status == "running"

@@ -229,3 +229,8 @@ def test_a_concave_quadratic_form_is_maximised():
 def test_limits(text):
     with pytest.raises(ModelError, match=r"(more|longer) than"):
         solve(text, DATA)
+
+
+def test_a_product_with_one_row_has_the_columns_of_the_row_beside_it():
+    result = solve("sumsq(G@U - G@B) + sumsq(U)", G=np.ones((1, 2)), B=np.ones((2, 5)))
+    assert result["U"].shape == (2, 5)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, clip, filled, pick
+from proxdsl.arrays import Array, clip, filled
 from proxdsl.calculus.function import Function
-from proxdsl.calculus.roots import any_prox, falling_root
 from proxdsl.expression import Atom
 
 
@@ -27,7 +26,10 @@ class Interval(Function):
 
 
 class Epigraph(Function):
-    """The indicator of atom(z) <= t, block by block. Its vector is z's `size` entries, then t."""
+    """The indicator of atom(z) <= t, block by block. Its vector is z's `size` entries, then t.
+
+    It has no prox of its own: each method meets it in its own way.
+    """
 
     separable = kinked = has_conjugate = False
 
@@ -38,22 +40,3 @@ class Epigraph(Function):
         blocks, own = self.atom.blocks, curvatures[: self.size]
         shared = filled(blocks.spread(blocks.largest(own)), self.size)
         return np.append(shared, curvatures[self.size :])
-
-    def prox(self, v: Array, step: Array) -> Array:
-        """The atom's own prox, at the price for which its value is t."""
-        atom, size = self.atom, self.size
-        z, t = v[:size], v[size:]
-        own, rise = atom.blocks.shared(pick(step, slice(size))), pick(step, slice(size, None))
-        is_single = np.ndim(value := atom.value(np, z)) == 0
-
-        def landing(price: Array) -> Array:
-            return any_prox(atom, z, (price[0] if is_single else price) * own)
-
-        def excess(price: Array) -> Array:
-            return atom.value(np, landing(price)) - t - price * rise
-
-        # Any price gives a bound: at the root, the value is no more than it is there.
-        guess = np.where(np.isfinite(value), 0.0, (1 + np.abs(t)) / rise)
-        high = guess + np.clip(excess(guess) / rise, 0.0, 1e300)
-        price = falling_root(excess, 0.0 * t, high)
-        return np.append(landing(price), t + price * rise)

@@ -48,22 +48,23 @@ def certify_composed(
         u = u.copy()
         for piece, at in pieces_of(objective.loss):
             u[at] = admitted(piece, point.scores[at], u[at])[0]
-    best = dual = Dual(point, u, duals)
+    tried = [dual := Dual(point, u, duals)]
     if objective.linear is None:  # then a multiple of a dual point is one too
-        if dual.gauge > 1 and not dual.proves(tol):
-            best = min(best, Dual(point, u, duals, 1 / dual.gauge), key=Dual.worth)
-        if not best.proves(tol):
-            best = min(best, Dual(point, u, duals, 0.0), key=Dual.worth)
-    state.duals, state.slope = best.duals, best.v
-    if best.worth() < np.inf:
-        floor = 0.0 if best.proves(tol) else dual.rounding() / tol
-        state = State(point.x, "running", point.value, point.value - best.gap, floor, best.duals)
-        state.slope = best.v
+        for factor in (1 / dual.gauge, 0.0) if dual.gauge > 1 else (0.0,):
+            if not tried[-1].proves(tol):
+                tried.append(Dual(point, u, duals, factor))
+    state.duals, state.slope = dual.duals, dual.v
+    for own in (own for own in tried if own.is_inside()):
+        floor = 0.0 if own.proves(tol) else own.rounding() / tol
+        proven = State(point.x, "running", point.value, point.value - own.gap, floor, own.duals)
+        if state.gap is None or (proven.gap or 0.0) < state.gap:
+            state, proven.slope = proven, own.v
     is_near = state.gap is not None and state.gap <= tol
     if settled and not is_near and dual.misses_by_under(tol / 10):
         is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding())
-        state = State(point.x, "running", point.value, duals=dual.duals) if is_near else state
-        state.slope = dual.v
+        if is_near:
+            state = State(point.x, "running", point.value, duals=dual.duals)
+            state.slope = dual.v
     if is_near and point.is_feasible(tol):
         state.status = "optimal"
     return state
@@ -151,7 +152,7 @@ class Dual:
             gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
         is_known = loss.has_conjugate or factor == 1
         self.gap = max(gap, 0.0) if is_known and np.isfinite(gap) else np.inf
-        self.is_inside: bool | None = None
+        self.known_inside: bool | None = None
 
     def misses_by_under(self, share: float) -> bool:
         if is_zero(self.leftover):
@@ -167,30 +168,39 @@ class Dual:
                 sizes = sizes + term_sizes(part.operator.adjoint, y, floor)
         return bool(np.all(self.leftover <= share * sizes))
 
-    def worth(self) -> float:
-        """The gap, if this is a dual point."""
-        if self.is_inside is None:
-            self.is_inside = self.gap < np.inf and self.misses_by_under(LEFTOVER)
-        return self.gap if self.is_inside else np.inf
+    def is_inside(self) -> bool:
+        """Whether this is a dual point, so that the gap is one."""
+        if self.known_inside is None:
+            self.known_inside = self.gap < np.inf and self.misses_by_under(LEFTOVER)
+        return self.known_inside
 
     def proves(self, tol: float) -> bool:
-        return bool(self.gap <= tol * (abs(self.point.value) - self.gap) and self.worth() < np.inf)
+        return bool(self.gap <= tol * (abs(self.point.value) - self.gap) and self.is_inside())
 
     def rounding(self) -> float:
-        """The error in the objective and its bound that rounding alone may cause."""
+        """The error in the objective and its bound that rounding alone may cause.
+
+        Duals can grow without limit, so their share is capped by what x's rounding could do.
+        """
         point, objective = self.point, self.point.objective
         x, scores, loss = point.x, point.scores, objective.loss
-        terms = abs(loss.value(scores)) + abs(objective.penalty.value(x))
-        terms += dot(np.abs(self.v) + objective.tilt_size(), np.abs(x))
         reach = term_sizes(objective.operator.apply, x, 0.0) + np.abs(objective.offset)
-        level = ROUNDING * (terms + np.abs(self.u) @ reach / 16)
+        terms = abs(loss.value(scores)) + abs(objective.penalty.value(x))
+        terms += dot(objective.tilt_size(), np.abs(x)) + np.abs(loss.gradient(scores)) @ reach / 16
+        level = ROUNDING * terms
         level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
+        by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
         for (link, z), y in zip(point.linked, self.duals, strict=True):
-            noise = ROUNDING * point.sizes(link, z, 0.0)
-            wobble = noise * scattered(len(z), 0) / 4
+            noise = ROUNDING / 4 * point.sizes(link, z, 0.0)
             term, size = priced(link.function, z, y)
-            change = term.value((z + wobble)[:size]) - term.value(z[:size])
-            level += np.abs(y) @ noise / 4 + abs(change)
+            change = abs(
+                term.value((z + noise * scattered(len(z), 0))[:size]) - term.value(z[:size])
+            )
+            level += change * (term is link.function)
+            by_duals += np.abs(y) @ noise + change * (term is not link.function)
+        blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
+        blur = abs(objective.value(blurred, objective.scores(blurred)) - point.value)
+        level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
         return float(level) if np.isfinite(level) else 0.0
 
 

@@ -73,7 +73,9 @@ def scaled_gap(
                 tying = Select(ties, ties.max() + 1)
                 block, wanted = Composed([block, tying]), tying.adjoint(wanted)
                 tilt = tying.adjoint(filled(tilt, len(index)))
-            slack = ROUNDING * (sum_sizes(block, u) + tilt)
+            # Where a column's rows are fitted exactly, their u is only the others' rounding error.
+            sizes = np.abs(u) + np.abs(u).max() / 1000 if attempt > 1 and len(u) else u
+            slack = ROUNDING * (sum_sizes(block, sizes) + tilt)
             if (np.abs(wanted) <= slack).all():
                 break
             if attempt == 3 or effort == 0:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero
+from proxdsl.arrays import Array, dot, filled, is_array, is_zero
 from proxdsl.calculus import Ball, Boxed, Function, Interval, Objective, Pieces, Ridged, Weighted
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
@@ -77,6 +77,8 @@ def edge_weights(loss: Function, u: Array) -> tuple[Array, Array]:
         if isinstance(piece, Weighted) and piece.separable and piece.atom.interior() is not None:
             own[at] = np.where(piece.weight > 0, np.minimum(u[at], 0.0), 0.0)
             strict[at] = np.where(np.isinf(piece.atom.value(np, 0.0 * own[at])), own[at], 0.0)
+        elif isinstance(piece, Weighted) and piece.all_count and is_array(piece.atom.interior()):
+            own[at] = strict[at] = u[at] - piece.flat(u[at])  # the cone of `log_det`
     return own, strict
 
 

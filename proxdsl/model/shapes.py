@@ -41,6 +41,7 @@ class Evidence(IntEnum):
 class Hint(NamedTuple):
     evidence: Evidence
     shape: Shape
+    unsqueezed: Shape = ()  # that of a row or a column which acts as a vector
 
 
 def hint_from(shape: Shape | None, spelled: bool = False) -> Hint | None:
@@ -48,7 +49,7 @@ def hint_from(shape: Shape | None, spelled: bool = False) -> Hint | None:
         return None
     if 1 in shape:
         size = max(shape)
-        return Hint(Evidence.FAINT if size == 1 else Evidence.ELEMENTWISE, (size,))
+        return Hint(Evidence.FAINT if size == 1 else Evidence.ELEMENTWISE, (size,), shape)
     return Hint(Evidence.FIRM if len(shape) == 2 else Evidence.ELEMENTWISE, shape)
 
 
@@ -246,6 +247,8 @@ def through_matrix(matrix: Shape, result: Hint | None, on_left: bool) -> Hint | 
     *outer, inner = matrix[::order]
     if result is None or result.evidence == Evidence.FAINT or len(result.shape) > len(matrix):
         return Hint(Evidence.FAINT if outer and inner == 1 else Evidence.PRODUCT, (inner,))
-    others = result.shape[::order][len(outer) :]
+    # A product with one row can match a longer row only if x has as many columns.
+    is_row = outer == [1] and len(result.unsqueezed) == 2 and result.unsqueezed[::order][0] == 1
+    others = (result.unsqueezed if is_row else result.shape)[::order][len(outer) :]
     evidence = Evidence.PRODUCT if result.evidence == Evidence.PRODUCT else Evidence.FIRM
     return Hint(evidence, (inner, *others)[::order])

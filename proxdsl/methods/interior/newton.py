@@ -9,7 +9,14 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.methods.interior.compiled import CHANGES, LARGEST_PRODUCT, MINIMUM_DEGREE, RIGHT_SIDE, TAKE_PRODUCT, UNKNOWNS
+from proxdsl.methods.interior.compiled import (
+    CHANGES,
+    LARGEST_PRODUCT,
+    MINIMUM_DEGREE,
+    RIGHT_SIDE,
+    TAKE_PRODUCT,
+    UNKNOWNS,
+)
 from proxdsl.methods.interior.curves import Tangent
 from proxdsl.methods.interior.matrix import NodeMatrix
 from proxdsl.methods.interior.parts import Cones, Hinges, Nodes

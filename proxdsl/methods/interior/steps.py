@@ -37,7 +37,9 @@ def step(newton: Newton, together: bool) -> float:
         way = corrected(newton, way, level, together)
     if pairs and min(way[1:3]) < (0.1 if newton.cones or is_careful else 1e-3):
         way = aimed(newton, max(level, gap / pairs / 2), 0.0, together)  # back to the middle
-    edge = 1.0 if not pairs else 0.85 if is_careful else min(max(1 - way.gap / gap / 10, 0.95), 0.999)
+    edge = (
+        1.0 if not pairs else 0.85 if is_careful else min(max(1 - way.gap / gap / 10, 0.95), 0.999)
+    )
     length, dual_length = min(1.0, edge * way.longest), min(1.0, edge * way.longest_dual)
     if newton.tangents:
         length = dual_length = trusted(newton, way.change, length)
