@@ -26,7 +26,7 @@ class FactoredMetric(SolvedMetric):
         self.matrices = {part: fastest_matrix(part.operator) for part in self.parts}
         for part, matrix in self.matrices.items():
             part.operator = Matrix(matrix)
-        set_first_steps(objective, self.parts, rows=exact_rows)
+        self.columns = set_first_steps(objective, self.parts, rows=exact_rows)
         full = [part for part, matrix in self.matrices.items() if not is_sparse(matrix)]
         is_wide = 2 * sum(part.operator.height for part in full) < self.width > ALWAYS_DENSE
         self.apart = full if is_wide else []

@@ -18,7 +18,7 @@ class FourierMetric(SolvedMetric):
     def __init__(self, objective: Objective, grid: Shape) -> None:
         super().__init__(objective)
         self.grid = grid
-        set_first_steps(objective, self.parts, passes=0)
+        self.columns = set_first_steps(objective, self.parts, passes=0)
         self.spectra = {part: self.spectrum_above(part) for part in self.parts}
         self.renew()
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
+
 import numpy as np
 
 from proxdsl.arrays import Array, is_zero
 from proxdsl.certify import State, is_ray, prove_infeasible
 from proxdsl.certify.composed import Point
 from proxdsl.certify.rays import box_of
-from proxdsl.emit.splitting.proof import Duals, Prover, useful_gap
+from proxdsl.emit.splitting.part import Duals
+from proxdsl.emit.splitting.proof import Prover, useful_gap
 from proxdsl.emit.splitting.saddle import Saddle
 
 
@@ -25,8 +28,10 @@ class Judge:
             p for p in saddle.parts if not is_zero(p.shortfall(-np.ones(p.operator.height)))
         ]
 
-    def judge(self, point: Array, residual: float, iteration: int) -> State | None:
-        """A state with all that can be proven, if it is time for one."""
+    def judge(
+        self, point: Array, residual: float, iteration: int
+    ) -> Generator[State, None, State | None]:
+        """Returns a state with all that can be proven, if it is time for one."""
         size = np.array([np.abs(own).max(initial=0.0) for own in self.saddle.halves(point)])
         self.first_size = np.where(self.first_size > 0, self.first_size, size)
         if not (np.isfinite(residual) and (size <= 1e24 * self.first_size).all()):
@@ -42,12 +47,15 @@ class Judge:
             self.in_domain(self.saddle.primal(point)),
         )
         x, duals = self.latest, self.saddle.all_duals(point)
+        if residual < 1e-12:  # an optimum of zero can only be proven at exact zeros
+            sizes = x * x / self.saddle.metric.columns
+            x = np.clip(x * (sizes > 1e-28 * sizes.max()), *self.box)
         state = self.prover.certified(x, duals)
         is_due = stuck or residual < self.repair_below
         if state.status == "running" and is_due and Point(self.objective, x).is_feasible(self.tol):
             self.repair_below = residual / 5
             effort = 20 + max(iteration - 2 * self.prover.spent, 0) // 4
-            state = self.prover.improved(state, x, duals, effort)
+            state = yield from self.prover.improved(state, x, duals, effort)
             if useful_gap(state) == np.inf:
                 state = self.without_proof(x, duals, iteration, stuck) or state
         shortfall = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
@@ -58,14 +66,15 @@ class Judge:
 
     def in_domain(self, x: Array) -> Array:
         """x, nudged inwards where the iterates approach the edge of a domain from outside."""
-        parts, length = self.confined, 2.0
-        for _ in range(30):
-            pushes = {part: part.shortfall(part.image(x)) for part in parts}
+        nudged = x
+        for doubling in range(1, 30):
+            pushes = {part: part.shortfall(part.image(nudged)) for part in self.confined}
             if all(map(is_zero, pushes.values())):
-                break
+                return nudged
             way = sum(part.operator.adjoint(part.rho * push) for part, push in pushes.items())
-            x = np.clip(x + length * self.saddle.metric.solve(way), *self.box)
-            length *= 2
+            nudged = np.clip(nudged + 2**doubling * self.saddle.metric.solve(way), *self.box)
+            if not np.abs(nudged - x).max() <= np.abs(x).max():
+                break
         return x
 
     def without_proof(self, x: Array, duals: Duals, iteration: int, stuck: bool) -> State | None:
@@ -92,6 +101,9 @@ class Judge:
                 duals |= zip(saddle.parts, saddle.duals(ray), strict=True)
                 if proof := prove_infeasible(objective, x, *self.prover.by_role(duals)):
                     return proof
+            is_far = np.abs(saddle.halves(point)[1]).max(initial=0.0) > 1e4 * self.first_size[1]
+            if is_far and (proof := self.prover.contradiction(x, duals)):
+                return proof
         if x_runs and is_ray(objective, self.in_domain(x), move[: len(x)]):
             return State(x, "unbounded")
         return None

@@ -30,7 +30,7 @@ def operator_splitting(
         new, move, weighted = saddle.step(point)
         point, state = anderson.next(point, move, weighted), None
         if iteration % 5 == 0:
-            state = judge.judge(new, saddle.residual(new, move, weighted), iteration)
+            state = yield from judge.judge(new, saddle.residual(new, move, weighted), iteration)
         if iteration == epoch_end:  # the distance travelled in an epoch sets the next one's steps
             if state is None or state.status == "running":
                 state = judge.without_optimum(new, earlier, iteration) or state

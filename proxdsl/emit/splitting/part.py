@@ -9,6 +9,8 @@ from proxdsl.calculus import Function, Weighted
 from proxdsl.expression import Atom
 from proxdsl.operators import Operator
 
+Duals = dict["Part", Array]
+
 
 class Part:
     """function(operator @ x + offset). Its dual point moves with steps `rho = factor * shape`."""

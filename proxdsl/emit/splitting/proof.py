@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled, ratio
+from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Epigraph, Objective, Weighted
-from proxdsl.certify import State, certify_composed
-from proxdsl.certify.rays import box_of
-from proxdsl.emit.splitting.part import Part
+from proxdsl.certify import State, certify_composed, prove_infeasible
+from proxdsl.emit.splitting.balance import balanced, can_move, cancelled, without_dust
+from proxdsl.emit.splitting.part import Duals, Part
 
 LONG = 1e7  # the longer a proximal step, the nearer its dual is to the problem's own
-
-Duals = dict[Part, Array]
 
 
 class Prover:
@@ -47,14 +45,21 @@ class Prover:
         """That of the Lagrangian."""
         return sum((part.operator.adjoint(y) for part, y in duals.items()), self.tilt)
 
-    def improved(self, state: State, x: Array, duals: Duals, effort: int) -> State:
-        """Mend the dual points for up to `effort` steps, while that narrows the gap."""
+    def improved(
+        self, state: State, x: Array, duals: Duals, effort: int
+    ) -> Generator[State, None, State]:
+        """Mend the dual points for up to `effort` steps, while that narrows the gap.
+
+        Returns the best state. Those that it yields only let a limit on time act.
+        """
         due, can_balance = 2, useful_gap(state) == np.inf
         for count, mended in enumerate(self.repairs(x, duals), start=1):
             self.spent += 1
+            yield State(x)
             if count not in (due, effort):
                 continue
-            new = self.certified(x, self.balanced(x, mended) if can_balance else mended)
+            own = balanced(self.objective, self.metric, x, mended) if can_balance else mended
+            new = self.certified(x, own)
             if can_balance and count > 2 and useful_gap(new) == np.inf:
                 new, can_balance = self.certified(x, mended), False
             before, after = useful_gap(state), useful_gap(new)
@@ -81,78 +86,26 @@ class Prover:
             push = max(count - 1, 0) / (count + 2)
             duals, ahead = new, {part: y + push * moves[part] for part, y in new.items()}
 
-    def balanced(self, x: Array, duals: Duals) -> Duals:
-        """Cancel the gradient by a linear solve, then shrink all into the dual norms' balls.
+    def contradiction(self, x: Array, duals: Duals) -> State | None:
+        """A proof of infeasibility, from the constraints' dual points once they cancel."""
+        duals = without_dust({p: y * is_constraint(p) for p, y in duals.items()})
+        for _ in range(3):  # an entry that changes sign is dropped, and the rest must make up
+            weights = {part: part.rho * can_move(part, y, True) for part, y in duals.items()}
+            duals = cancelled(self.objective, self.metric, x, duals, weights, 0 * x)
+            if proof := prove_infeasible(self.objective, x, *self.by_role(duals)):
+                return proof
+            duals = {
+                p: y if isinstance(p.function, Epigraph) else y - p.function.flat(y)
+                for p, y in duals.items()
+            }
+        return None
 
-        A linear term or a rigid part forbids the shrinking. What is on a ball's edge then stays.
-        """
-        can_shrink = self.objective.linear is None and not any(map(is_rigid, duals))
-        duals = without_dust(duals)
-        weights = {part: part.rho * can_move(part, y, can_shrink) for part, y in duals.items()}
-        gradient, is_free = self.gradient(duals), 1.0
-        if self.metric.holds_penalty:  # where x is at a bound, h takes what is left
-            lower, upper = box_of(self.objective.penalty, len(x))
-            is_free = 1.0 * (np.isinf(upper - lower) & (lower < x) & (x < upper))
 
-        def product(v: Array) -> Array:
-            pulls = (p.operator.adjoint(w * p.operator.apply(v)) for p, w in weights.items())
-            return is_free * sum(pulls)
-
-        sizes = np.max([np.abs(part.operator.adjoint(y)) for part, y in duals.items()], axis=0)
-        goal = EPSILON**2 * (self.metric.solve(sizes) @ sizes) / len(x)
-        way = conjugate_gradients(product, self.metric.solve, -is_free * gradient, goal)
-        new = {part: y + weights[part] * part.operator.apply(way) for part, y in duals.items()}
-        if not can_shrink:
-            return new
-        gauge = max(part.function.gauge(y) for part, y in new.items())
-        return {part: y / max(gauge, 1.0) for part, y in new.items()}
+def is_constraint(part: Part) -> bool:
+    """Whether it may be one: a piece of h may have bounds."""
+    return not (part.is_quadratic or isinstance(part.function, Weighted))
 
 
 def useful_gap(state: State) -> float:
     """A gap as wide as the objective may come from the dual point 0, and says nothing."""
     return state.gap if state.gap is not None and state.gap < 0.5 else np.inf
-
-
-def without_dust(duals: Duals) -> Duals:
-    """A dual point that is only rounding error can't be cancelled to its own precision."""
-    sizes = {part: y @ ratio(y, part.rho) for part, y in duals.items()}
-    least = 1e-20 * sum(sizes.values())
-    return {part: y if sizes[part] > least else 0 * y for part, y in duals.items()}
-
-
-def is_rigid(part: Part) -> bool:
-    """Whether its dual point may be tied by an equation, as that of `max` sums to the weight."""
-    if not isinstance(part.function, Weighted):
-        return False
-    atom = part.function.atom
-    return not (atom.elementwise or atom.homogeneous) and atom.interior() is None
-
-
-def can_move(part: Part, y: Array, can_shrink: bool) -> Array:
-    """The entries of a dual point that may change either way. Zeros may be on a cone's edge."""
-    function = part.function
-    if is_rigid(part):
-        return False
-    if isinstance(function, Weighted) and not can_shrink:
-        is_inside = function.atom.gauge(np, y) < 0.9999 * function.weight
-        return (y != 0) * function.blocks.spread(is_inside)
-    return y.any() if part.is_quadratic else (y != 0) * (not isinstance(function, Epigraph))
-
-
-def conjugate_gradients(
-    product: Callable[[Array], Array], solve: Callable[[Array], Array], left: Array, goal: float
-) -> Array:
-    """Solve product(x) = left with the preconditioner `solve`, while that makes headway."""
-    x, way = 0 * left, solve(left)
-    size = landmark = left @ way
-    for count in range(1, 200):
-        if not (size > goal and (bend := way @ (image := product(way))) > 0):
-            break
-        x, left = x + size / bend * way, left - size / bend * image
-        before, size = size, left @ (solved := solve(left))
-        way = solved + size / before * way
-        if count % 20 == 0:
-            if size > landmark / 30:
-                break
-            landmark = size
-    return x

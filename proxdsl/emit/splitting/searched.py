@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -91,8 +92,19 @@ def without_noise(excess: Array, size: Array) -> Array:
 
 def root_near(excess: Callable[[Array], Array], guess: Array, fall: Array, least: float) -> Array:
     """The root of each entry, which falls at least at the rate `fall`; or else `least`."""
-    far = np.maximum(guess + np.clip(excess(guess) / fall, -1e300, 1e300), least)
-    return falling_root(excess, np.minimum(guess, far), np.maximum(guess, far))
+    first = np.clip(excess(guess), -1e300, 1e300)
+    far = np.maximum(guess + np.clip(first / fall, -1e300, 1e300), least)
+    # The guess improves with every call, so a root that is far better than it will do. The bar
+    # drops as the search goes on, for a guess whose own excess is near the rounding level.
+    shares = (1e-12 * 10.0 ** min(count, 9) for count in itertools.count())
+
+    def rough(z: Array) -> Array:
+        left = excess(z)
+        return np.where(
+            np.abs(left) <= next(shares) * np.minimum(np.abs(first), fall * np.abs(z)), 0.0, left
+        )
+
+    return falling_root(rough, np.minimum(guess, far), np.maximum(guess, far))
 
 
 def joint_root(pull: Callable[[Array], Array], z: Array, bends: Callable[[Array], Array]) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -48,12 +48,12 @@ class Restoration:
             move, pull = new - x, new - ahead
             momentum = momentum + 1 if pull @ move >= 0 else 1  # or it points uphill
             x, ahead = new, new + (momentum - 1) / (momentum + 3) * move
-            state = State(x) if iteration % ROUND else self.judged(x, pull)
+            state = State(x) if iteration % ROUND else (yield from self.judged(x, pull))
             yield state
             if state.status != "running":
                 return
 
-    def judged(self, x: Array, pull: Array) -> State:
+    def judged(self, x: Array, pull: Array) -> Generator[State, None, State]:
         """Guess the gap, take more passes if their error shows, and certify x if it may pass."""
         objective, tol = self.objective, self.tol
         value, prox_gap = objective.unlinked_value(x, objective.scores(x)), 0.0
@@ -70,18 +70,20 @@ class Restoration:
         is_stuck = self.spent > PASSES_IN_ALL or not 1e-4 * tol < guess < np.inf
         if not (guess < self.check_below or is_stuck):
             return State(x, value=value)
-        state = self.certified(x)
+        state = yield from self.certified(x)
         self.check_below = guess * np.clip(tol / (useful_gap(state) + 1e-300), 0.2, 0.7)
         if is_stuck and state.status == "running":
             state.status = "stalled"
         return state
 
-    def certified(self, x: Array) -> State:
+    def certified(self, x: Array) -> Generator[State, None, State]:
         prover = self.prover = self.prover or Prover(self.objective, self.metric(), self.tol)
         links = [self.denoiser.dual_of(link) for link in self.objective.links]
         duals = completed(self.objective, prover.metric, x, links)
         state = prover.certified(x, duals)
-        return prover.improved(state, x, duals, 128) if state.status == "running" else state
+        if state.status == "running":
+            state = yield from prover.improved(state, x, duals, 128)
+        return state
 
     def metric(self) -> FourierMetric:
         """For mending the dual point: the links weigh more than the loss, and h little."""
