@@ -169,6 +169,7 @@ def test_a_warm_start_saves_steps():
         "norm1(x) s.t. Tall@x == signal",
         "norm1(W@x) - sum(log(x)) s.t. sum(x) == -1",
         "c@x s.t. norm2(W@x) <= x[0] - 1, x <= 0",  # the objective has a ray too
+        "norm1(W@x) - sum(log(x)) - t over x, t[] s.t. sum(x) == -1",
     ],
 )
 def test_infeasible(text):

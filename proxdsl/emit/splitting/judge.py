@@ -23,10 +23,8 @@ class Judge:
         self.next_check, self.settled_at = 64, 0
         self.best, self.best_at = np.inf, 0
         self.latest, self.box = np.zeros(saddle.width), box_of(self.objective.penalty, saddle.width)
-        self.first_size = np.zeros(2)
-        self.confined = [
-            p for p in saddle.parts if not is_zero(p.shortfall(-np.ones(p.operator.height)))
-        ]
+        self.first_size = np.zeros(2)  # of x and of the dual points
+        self.confined = [part for part in saddle.parts if part.is_confined()]
 
     def judge(
         self, point: Array, residual: float, iteration: int
@@ -42,14 +40,12 @@ class Judge:
         stuck = iteration > self.best_at + patience
         if not (stuck or residual < self.check_below or iteration >= self.next_check):
             return None
-        self.next_check, self.latest = (
-            iteration + max(iteration // 4, 50),
-            self.in_domain(self.saddle.primal(point)),
-        )
-        x, duals = self.latest, self.saddle.all_duals(point)
+        self.next_check = iteration + max(iteration // 4, 50)
+        x = self.latest = self.in_domain(self.saddle.primal(point))
         if residual < 1e-12:  # an optimum of zero can only be proven at exact zeros
             sizes = x * x / self.saddle.metric.columns
             x = np.clip(x * (sizes > 1e-28 * sizes.max()), *self.box)
+        duals = self.saddle.all_duals(point)
         state = self.prover.certified(x, duals)
         is_due = stuck or residual < self.repair_below
         if state.status == "running" and is_due and Point(self.objective, x).is_feasible(self.tol):
@@ -58,8 +54,8 @@ class Judge:
             state = yield from self.prover.improved(state, x, duals, effort)
             if useful_gap(state) == np.inf:
                 state = self.without_proof(x, duals, iteration, stuck) or state
-        shortfall = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
-        self.check_below = min(self.check_below, residual * shortfall)
+        wanted = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
+        self.check_below = min(self.check_below, residual * wanted)
         if state.status == "running" and stuck:
             state.status = "stalled"
         return state
@@ -104,9 +100,12 @@ class Judge:
             is_far = np.abs(saddle.halves(point)[1]).max(initial=0.0) > 1e4 * self.first_size[1]
             if is_far and (proof := self.prover.contradiction(x, duals)):
                 return proof
-        if x_runs and is_ray(objective, self.in_domain(x), move[: len(x)]):
-            return State(x, "unbounded")
-        return None
+        if not (x_runs and is_ray(objective, x := self.in_domain(x), move[: len(x)])):
+            return None
+        has_edge = not np.isnan(objective.loss.interior(objective.operator.height)).all()
+        if has_edge and not Point(objective, x).is_feasible(self.tol):
+            return None  # the constraints may hold only outside the loss's domain
+        return State(x, "unbounded")
 
 
 def has_grown(now: Array, before: Array) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.calculus import Boxed, Function, Objective, Weighted
+from proxdsl.calculus import Boxed, Function, Interval, Link, Objective, Weighted
 from proxdsl.certify import State
 from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.anderson import Anderson
@@ -49,7 +49,10 @@ def operator_splitting(
 def if_feasible(objective: Objective, metric: Any, tol: float, verdict: State) -> Iterator[State]:
     """Solve the constraints alone: far along a ray, a contradiction looks like rounding error."""
     width, links = objective.operator.width, objective.links
-    if kept := [link for link in links if not isinstance(link.function, Weighted)]:
+    confined = [part for part in metric.loss_parts if part.is_confined()]
+    kept = [link for link in links if not isinstance(link.function, Weighted)]
+    kept += [Link(Interval(0.0, np.inf), part.operator, part.offset, "") for part in confined]
+    if kept:
         box = Boxed(Function(), *box_of(objective.penalty, width))
         bare = Objective(Function(), Select(np.arange(0), width), 0.0, None, box, range(0), kept)
         for state in operator_splitting(bare, metric.remade(bare), tol):

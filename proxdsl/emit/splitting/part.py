@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_zero
 from proxdsl.calculus import Function, Weighted
 from proxdsl.expression import Atom
 from proxdsl.operators import Operator
@@ -38,6 +38,9 @@ class Part:
         return (
             below_domain(self.function.atom, image) if isinstance(self.function, Weighted) else 0.0
         )
+
+    def is_confined(self) -> bool:
+        return not is_zero(self.shortfall(-np.ones(self.operator.height)))
 
     def prox(self, v: Array, step: Array) -> Array:
         return self.function.prox(v, step)

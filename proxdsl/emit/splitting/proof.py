@@ -32,11 +32,10 @@ class Prover:
         """By these dual points, or by the best so far if those prove x optimal."""
         links, u = self.by_role(duals)
         state = certify_composed(self.objective, x, links, self.tol, u, settled)
+        may_pass = (state.value or 0.0) - self.bound < self.tol * abs(self.bound)
         if state.bound is not None and state.bound > self.bound:
             self.bound, self.best = state.bound, (links, u)
-        elif state.status == "running" and (state.value or 0.0) - self.bound < self.tol * abs(
-            self.bound
-        ):
+        elif state.status == "running" and may_pass:
             again = certify_composed(self.objective, x, self.best[0], self.tol, self.best[1])
             state = again if again.status == "optimal" else state
         return state
