@@ -171,3 +171,15 @@ def test_the_large_kernel_is_compiled_for_one_signature():
         case = draw(loss, "group", "F", 0, (200, 300))
         proxdsl.path(case.text, case.data, vary="lam", values=case.top * np.geomspace(1, 0.1, 5))
     assert len(compiled.MINIMISE.for_work(0).signatures) == 1
+
+
+@pytest.mark.parametrize("centre", ["1", "v"])
+def test_a_ridge_away_from_zero_counts_the_entries_left_at_zero(centre):
+    data = draw("squared", "l1", "C", 1, (50, 900)).data
+    text = f"sumsq(X@w + b - y) + lam*norm1(w) + 0.1*sumsq(w - {centre}) over w, b"
+    path = proxdsl.path(text, data, vary="lam", values=[40.0, 30.0, 20.0, 10.0])
+    problem = proxdsl.Problem(text, data, lam=10.0)
+    for result in (path.point(-1), problem.solve()):
+        check = problem.check(result)
+        assert result.value == pytest.approx(check.value, rel=1e-12)
+        assert check.gap <= result.gap + 1e-10 and (result["w"] == 0).sum() > 800

@@ -91,7 +91,7 @@ def test_a_lasso_ends_with_an_exact_step():
 
 
 @pytest.mark.parametrize("shape", [(400, 4000), (4000, 500)])
-@pytest.mark.parametrize("unit", [1e-25, 1e25])
+@pytest.mark.parametrize("unit", [1e-50, 1e-25, 1e25, 1e50])
 def test_units_beyond_float32_change_nothing(unit, shape):
     data = regression(*shape, 0.02)
     scaled = {**data, "X": data["X"] * unit, "lam": data["lam"] * unit}

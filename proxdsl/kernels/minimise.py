@@ -69,7 +69,7 @@ def minimise(
         work, opening = work + spent, violation if opening < 0 else opening
         ledger[CREDIT] += spent
         done = everything and violation <= enough
-        if (done and (exact or violation > goal.fine)) or futile > 3 or not work < most_work:
+        if (done and (exact or violation > 100 * goal.fine)) or futile > 3 or not work < most_work:
             return opening, violation, work
         if work > gram_price and violation > enough:
             return opening, violation, math.inf

@@ -75,12 +75,12 @@ def entry_change(table: Array, j: int, old: float, new: float) -> float:
 def assess(
     table: Array, edges: Array, w: Array, slopes: Array, scale: float, free: Array
 ) -> tuple[float, float, float, int]:
-    """The penalty's value, and its part of the duality gap if the loss has these `slopes`.
+    """The penalty's rise from zero, and its part of the duality gap if the loss has these `slopes`.
 
     Divided by 1 + `share`, the slopes are within what the penalty's conjugate allows, and its
-    Fenchel-Young gap is at most `share` times its value, plus `rest`. Gives the value, `share`,
-    `rest`, and the number of entries that the penalty ignores: those are listed in `free`, and
-    left out. `scale` is about the size of the objective.
+    Fenchel-Young gap is at most `share` times its whole value, plus `rest`. Gives the rise,
+    `share`, `rest`, and the number of entries that the penalty ignores: those are listed in
+    `free`, and left out. `scale` is about the size of the objective.
     """
     value, share, rest, count = 0.0, 0.0, 0.0, 0
     for b in range(len(edges) - 1 if len(w) else 0):
@@ -90,7 +90,6 @@ def assess(
         value, squares = value + weight * length, 0.0
         for j in range(first, last):
             w_j, lower, upper, ridge = w[j], table[LOWER, j], table[UPPER, j], table[RIDGE, j]
-            value += ridge * table[CENTRE, j] ** 2 / 2
             v = -slopes[j] - smooth_slope(table, j, w_j)
             own = weight * w_j / length if length > 0 else 0.0
             if w_j != 0:

@@ -14,7 +14,13 @@ import numpy as np
 from proxdsl.arrays import Array, pick
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.design import Design
-from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows, compacted
+from proxdsl.methods.working_set.memory import (
+    NO_COARSE,
+    NO_MATRIX,
+    aligned_rows,
+    compacted,
+    require_single,
+)
 from proxdsl.methods.working_set.source import Compressed, Lines, Source
 
 CHUNK = 2**19  # entries that are converted and multiplied at a time
@@ -97,10 +103,15 @@ class Copied(Columns):
         return self.rows[places]
 
     def rounded(self) -> Array:
-        """The room in float32."""
+        """The room in float32. Raises `OverflowError` if the columns' sizes don't allow that."""
         if self.size > len(self.coarse):
             self.coarse, self.in_coarse = aligned_rows(len(self.room), self.height, np.float32), 0
-        self.coarse[self.in_coarse : self.size, : self.height] = self.rows[self.in_coarse :]
+        new, rounded = (
+            self.rows[self.in_coarse :],
+            self.coarse[self.in_coarse : self.size, : self.height],
+        )
+        rounded[:] = new
+        require_single(np.einsum("ij,ij->i", rounded, rounded), lambda unseen: new[unseen].any())
         self.in_coarse = self.size
         return self.coarse
 

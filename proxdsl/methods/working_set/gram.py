@@ -11,7 +11,7 @@ from proxdsl.kernels.quadratic import COUPLED
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.columns import Columns, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
-from proxdsl.methods.working_set.memory import NO_MATRIX, aligned_rows, compacted
+from proxdsl.methods.working_set.memory import NO_MATRIX, aligned_rows, compacted, require_single
 
 LARGEST = 6000  # rows
 ROUNDED_WORK = 3e7  # multiplications, beyond which float32 is worth its extra step
@@ -86,10 +86,14 @@ class Gram:
         if dtype is np.float32:
             diagonal = np.einsum("ii->i", band[:, known:])
             diagonal *= LIFT
-            if not fits_float32(diagonal):
-                self.known = 0
-                raise OverflowError
+            self.known = 0  # until the band has passed
+            require_single(diagonal, lambda unseen: self.has_weight((unseen + known) // depth))
         self.known = columns.size
+
+    def has_weight(self, places: Array) -> bool:
+        """Whether any of these columns has an entry in a row that counts."""
+        counts = self.weights.max(axis=0) > 1e-20 if len(self.weights) else slice(None)
+        return bool(self.columns.some(np.unique(places))[:, counts].any())
 
     def fill(self, band: Array, rows: Array, weights: Array) -> None:
         lanes = self.depth
@@ -109,10 +113,6 @@ class Gram:
         for lane in range(lanes):
             fill_band(within, rows, weights[lane])
             band[lane::lanes, lane::lanes] = within
-
-
-def fits_float32(squares: Array) -> bool:
-    return bool(((squares < 1e30) & ((squares > 1e-30) | (squares == 0))).all() and squares.any())
 
 
 def fill_band(band: Array, rows: Array, weights: Array | None) -> None:

@@ -122,7 +122,13 @@ class Hessian:
         """What the kernel needs, for blocks of at most `widest` entries."""
         size = self.columns.size * self.columns.lanes
         if self.known is None:
-            self.known = self.quadratic(), Blocks(np.empty((size, widest)), np.zeros((2, size)))
+            try:
+                quadratic = self.quadratic()
+            except OverflowError:
+                self.may_round = False
+                self.renew(self.curvature)
+                quadratic = self.quadratic()
+            self.known = quadratic, Blocks(np.empty((size, widest)), np.zeros((2, size)))
         wanted = max(self.face.ledger[WANTED], min(size, SMALL_FACE))
         if wanted > len(self.face.factor):
             self.enlarge_face(int(min(max(2 * wanted, SMALL_FACE), size + 50, LARGEST_FACE)))
@@ -148,11 +154,7 @@ class Hessian:
         at_once = length > 8 * columns.size > 64 and gram.depth == 1 and not columns.design.sparse
         pays = at_once or self.needs_gram or price <= self.spent * self.saving()
         if isinstance(columns, InPlace) or (pays and price < math.inf):
-            try:
-                gram.extend(self.may_round)
-            except OverflowError:
-                self.may_round = False
-                gram.extend(may_round=False)
+            gram.extend(self.may_round)
             form, weights, matrix = GRAM, NO_MATRIX, gram.matrix
             lanes, length = lanes // gram.depth, columns.size * gram.depth
         elif isinstance(columns, Sparse):

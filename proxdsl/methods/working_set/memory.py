@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from proxdsl.arrays import Array
@@ -28,3 +30,13 @@ def compacted(matrix: Array, places: Array) -> Array:
         targets = moved[first : first + band]
         matrix[targets] = matrix[places[targets]]
     return matrix[: len(places)]
+
+
+def require_single(squares: Array, is_lost: Callable[[Array], bool]) -> None:
+    """Raise `OverflowError` unless float32 holds columns of these squared lengths.
+
+    `is_lost` tells whether any of the columns that seem to be zero is not.
+    """
+    is_small = squares < 1e-30
+    if not (squares < 1e30).all() or (is_small.any() and is_lost(is_small.nonzero()[0])):
+        raise OverflowError

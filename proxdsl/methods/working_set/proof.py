@@ -66,8 +66,9 @@ class Prover:
             self.rows = problem.design.ones[None] if only_ones else problem.columns.some(columns)
             self.squares = self.rows * self.rows * (ROUNDING**2 * problem.design.height)
             self.is_lone = only_ones and lanes == 1
-            if only_ones:  # whatever its entries, it stands for a column that spreads over all rows
-                self.squares[:] = self.squares.mean()
+            # Only a loss that fades can gain much from a slope that is small beside all of u.
+            if only_ones or problem.objective.loss.quadratic:
+                self.squares[:] = self.squares.mean(axis=1, keepdims=True)
 
     def stray(self, u: Array) -> tuple[Array, bool]:
         """The slopes along the free columns, and whether they are only rounding error."""
@@ -111,6 +112,7 @@ class Prover:
             if self.are_free(free[:count]):
                 break
             self.set_free(free[:count])
+        value += problem.penalty.at_zero
         gap = np.maximum(share * value + rest, 0.0) / (1 + share)
         if problem.objective.linear is not None:
             gap, fit = math.inf, problem.values(w, problem.scores)[0]

@@ -213,7 +213,8 @@ class Restricted:
         """Of g and of h."""
         fit, (table, edges, _) = self.objective.loss.value(scores), self.small_penalty()
         fit += 0.0 if self.objective.linear is None else self.in_w(self.objective.linear) @ w
-        return fit, compiled.ASSESS(table, edges, w, w, 1.0, np.empty(len(w), int))[0]
+        rise = compiled.ASSESS(table, edges, w, w, 1.0, np.empty(len(w), int))[0]
+        return fit, self.penalty.at_zero + rise
 
     def within_bounds(self, w: Array) -> Array:
         if LOWER not in self.penalty.parameters:

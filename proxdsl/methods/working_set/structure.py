@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_array, is_nonnegative, is_positive, is_zero, pick
+from proxdsl.arrays import Array, filled, is_array, is_nonnegative, is_positive, is_zero, pick
 from proxdsl.atoms.euclidean import Length
 from proxdsl.atoms.kink import Kink
 from proxdsl.atoms.sparsity import Folded
@@ -46,6 +46,7 @@ class BlockPenalty:
         self.found: list[tuple[int, Any, Array]] = []  # (row, place, value)
         self.groups: list[tuple[Any, Groups | None, Array]] = []  # (place, groups, weights)
         self.pieces = 0  # other than the intercept
+        self.at_zero = 0.0  # the value of h
         self.read(function, slice(0, self.size))
         self.parameters = parameters = self.merged()
         self.blocks = Partition(design.width)
@@ -73,10 +74,11 @@ class BlockPenalty:
         elif isinstance(f, Pieces):
             whole = isinstance(place, slice) and place == slice(0, self.size)
             for piece, within in f.pieces:
-                self.read(piece, within if whole else np.arange(self.size)[place][within])
+                self.read(piece, within if whole else self.entries(place)[within])
         elif isinstance(f, Ridged):
             self.found.append((RIDGE, place, f.ridge))
             if not is_zero(f.centre):
+                self.at_zero += np.sum(filled(f.ridge * f.centre**2, len(self.entries(place)))) / 2
                 self.found.append((CENTRE, place, f.centre))
             self.read(f.inner, place)
         elif isinstance(f, Boxed):
@@ -97,6 +99,9 @@ class BlockPenalty:
             self.read_folded(atom, f.weight, place, scale)
         else:
             raise Declined("h is not a sum of absolute values, group norms, bounds and a ridge")
+
+    def entries(self, place: Any) -> Array:
+        return np.arange(self.size)[place]
 
     def read_folded(self, atom: Folded, weight: Array, place: Any, scale: Array) -> None:
         size = abs(scale)
