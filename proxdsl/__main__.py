@@ -1,0 +1,8 @@
+"""`python -m proxdsl`."""
+
+import sys
+
+from proxdsl.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,165 @@
+"""Where a text file's title, header and data are, as told by its first rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from statistics import mode
+from typing import NamedTuple
+
+from proxdsl.cli.files.numerals import looks_numeric
+from proxdsl.cli.files.separator import SAMPLE, Record, later_half
+from proxdsl.cli.files.table import MISSING
+from proxdsl.errors import ModelError
+
+LABEL_HEADINGS = re.compile(r"(group|label|class|target|block|[gxy])(e?s)?", re.IGNORECASE)
+
+
+class Hints(NamedTuple):
+    """What the command says about a file."""
+
+    names: Collection[str] = ()  # the columns that it asks for
+    as_matrix: bool = False  # whether the model multiplies by it
+    header: bool | None = None
+    decimal: str | None = None
+
+
+class Layout(NamedTuple):
+    names: list[str] | None
+    width: int
+    start: int  # the number of rows above the data, without blank ones
+    columns: list[int]  # those that hold data
+    spare: list[int]  # those that have no name, and seem empty
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    return next(width for width in range(len(cells), 0, -1) if cells[width - 1])
+
+
+def is_word(cell: str) -> bool:
+    return cell not in MISSING and not looks_numeric(cell)
+
+
+def layout_of(path: Path, rows: list[Record], hints: Hints) -> Layout:
+    head = Head(path, rows, hints)
+    header, start = head.header_and_start()
+    if start == len(rows):
+        raise ModelError(f"{path} has a header, but no data", mend="Check how it was made.")
+    width, names = head.width, None
+    if header:
+        names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
+        if len(names) < width:
+            raise ModelError(
+                f"{path}, row {header.line}: the header has {len(names)} cells, but the rows below "
+                f"have {width}",
+                mend="Give every column a name, and put numbers that hold commas in quotes.",
+            )
+        width = max(width, filled_width(header.cells))
+    # Without a header, an empty column between others is one of missing values.
+    unnamed = [k for k in range(width) if (not names[k] if names else k < head.used[0])]
+    spare = [k for k in unnamed if not any(any(row.cells[k : k + 1]) for row in rows[start:])]
+    # pandas and R write the rows' own labels first, under no name.
+    left_out = {*spare, 0} if names and not names[0] else set(spare)
+    columns = [place for place in range(width) if place not in left_out]
+    return Layout(names and [names[k] or str(k) for k in columns], width, start, columns, spare)
+
+
+class Head:
+    """The first rows of a file. None that could be data is ever passed over."""
+
+    def __init__(self, path: Path, rows: list[Record], hints: Hints) -> None:
+        self.path, self.rows, self.hints = path, rows, hints
+        self.body = body = later_half(rows)
+        self.width = mode(sorted(map(filled_width, body), reverse=True))
+        seen = [k for k in range(self.width) if k < SAMPLE or k >= self.width - SAMPLE]
+        cells = {k: [row[k] for row in body if k < len(row)] for k in seen}
+        self.used = [k for k in seen if any(cells[k])]
+        self.numeric = [k for k in seen if any(map(looks_numeric, cells[k]))]
+
+    def header_and_start(self) -> tuple[Record | None, int]:
+        rows, told = self.rows, self.hints.header
+        first = next((k for k, row in enumerate(rows) if self.is_full(row)), 0)
+        while first + 1 < len(rows) and self.is_title(rows[first], rows[first + 1]):
+            first += 1
+        above = next((k for k in range(first) if not self.is_caption(rows[k])), first)
+        if above < first and self.is_asked_for(rows[first - 1]):
+            return rows[first - 1], first
+        if told or (told is None and self.is_header(rows[first])):
+            return rows[first], first + 1
+        if above < first and told is None and not any(map(looks_numeric, rows[first - 1].cells)):
+            return rows[first - 1], first  # a header with gaps
+        return None, above
+
+    def is_full(self, row: Record) -> bool:
+        needed = self.used[1:] or self.used
+        if row.cells[0].startswith("sep="):
+            return False
+        return len(row.cells) >= self.width and all(row.cells[k] for k in needed)
+
+    def is_caption(self, row: Record) -> bool:
+        """Whether it is a comment, or one piece of text that can't be the start of a row."""
+        filled = [cell for cell in row.cells if cell]
+        if filled[0].startswith("# "):
+            return len(row.cells) != self.width
+        phrase = " " in filled[0] or (len(row.cells) < self.width and 0 in self.numeric)
+        return len(filled) == 1 and is_word(filled[0]) and (phrase or filled[0].startswith("sep="))
+
+    def is_title(self, row: Record, following: Record) -> bool:
+        """Whether a row that could be the header gives way to the next one."""
+        if self.is_asked_for(row) or not any(map(is_word, row.cells)):
+            return False
+        if self.is_asked_for(following):
+            return True
+        words = [following.cells[k] for k in self.numeric if k < len(following.cells)]
+        apart = following.line > row.line + 1 or row.cells[0].startswith("#")
+        return apart and bool(words) and all(map(is_word, words))
+
+    def is_asked_for(self, row: Record) -> bool:
+        asked = self.hints.names
+        return self.hints.header is not False and any(c in asked and is_word(c) for c in row.cells)
+
+    def is_header(self, row: Record) -> bool:
+        if self.is_asked_for(row):
+            return True
+        cells = [row.cells[k] for k in self.numeric if k < len(row.cells)]
+        words, numbers = list(filter(is_word, cells)), list(filter(looks_numeric, cells))
+        if words and numbers:
+            place = row.cells.index(words[0])
+            raise self.unsure(row, f"column {place} has `{words[0]:.40}`, but others have numbers")
+        if numbers and self.counts_columns(row):
+            if not row.cells[0] and self.used[0] == 0:
+                return True
+            raise self.unsure(row, "its cells count up, as numbered columns do")
+        if not self.numeric and len(self.rows) > 1:
+            return self.heads_labels(row)
+        return bool(words)
+
+    def counts_columns(self, row: Record) -> bool:
+        """Whether it is like pandas' `0,1,2`, or a run of years, and unlike the rows below."""
+        places = [k for k in self.numeric if k < min(SAMPLE, len(row.cells)) and row.cells[k]]
+        cells = [row.cells[k] for k in places]
+        if len(self.rows) < 2 or not cells or not all(map(str.isdecimal, cells)):
+            return False
+        if list(map(int, cells)) != list(range(int(cells[0]), int(cells[0]) + len(cells))):
+            return False
+        below = [other[k] for other in self.body for k in places if k < len(other)]
+        fractions = 2 * sum("." in cell or "," in cell for cell in below) > len(below)
+        if cells[0] == "0":
+            return fractions or len(cells) > 3 or not row.cells[0]
+        return fractions and len(cells) > 2
+
+    def heads_labels(self, row: Record) -> bool:
+        """Whether the first row of a file without numbers is its header."""
+        cell = row.cells[self.used[-1]]
+        if any(cell in other.cells for other in self.rows if other is not row):
+            return False
+        if LABEL_HEADINGS.fullmatch(cell) or cell == self.path.stem:
+            return True
+        raise self.unsure(row, f"`{cell:.40}` is text, but so are the cells below it")
+
+    def unsure(self, row: Record, reason: str) -> ModelError:
+        return ModelError(
+            f"{self.path}, row {row.line} may be a header or data: {reason}",
+            mend=f"Pass `--header {self.path}` or `--no-header {self.path}`.",
+        )

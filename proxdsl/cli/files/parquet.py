@@ -1,0 +1,43 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.cli.files.database import Database
+from proxdsl.cli.files.table import Table
+from proxdsl.errors import ModelError
+
+# Otherwise a folder called `a=1` would add a column.
+FILE = "read_parquet($file, hive_partitioning = false)"
+NUMERIC = re.compile(r"BOOLEAN|FLOAT|DOUBLE|DECIMAL\(.*\)|U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
+PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def read_parquet(path: Path) -> Table:
+    database = Database(path)
+    names, types, *_ = database.columns(f"describe from {FILE}")
+    kept = [place for place, name in enumerate(names) if not PANDAS_INDEX.fullmatch(name)]
+    casts = (f"#{k + 1}::{'double' if NUMERIC.fullmatch(types[k]) else 'varchar'}" for k in kept)
+    columns = database.columns(f"select {', '.join(casts)} from {FILE}")
+    if not len(columns[0]):
+        raise ModelError(f"{path} has no rows", mend="Check how it was made.")
+    numbers = np.full((len(columns[0]), len(kept)), np.nan, order="F")
+    for place, column in enumerate(columns):
+        if column.dtype != object:
+            numbers[:, place], columns[place] = np.ma.filled(column, np.nan), None
+
+    def texts(place: int) -> Array:
+        if columns[place] is None:
+            return np.where(np.isnan(numbers[:, place]), "", numbers[:, place].astype(str))
+        return np.ma.filled(columns[place], "")
+
+    def doubt(cell: str) -> str | None:
+        stored = "It is stored as text. Save the column with a numeric type."
+        return stored if re.fullmatch(r"[-+]?[\d.,]+", cell) else None
+
+    return Table(path, list(names[kept]), numbers, texts, lambda row: row + 1, doubt)

@@ -1,0 +1,54 @@
+"""A table whose cells were read as numbers where they could be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.cli.files.source import Value, chosen, columns_of, positions
+from proxdsl.errors import ModelError
+
+MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    names: Sequence[str] | None
+    numbers: Array  # NaN where a cell is no number
+    texts: Callable[[int], Array]  # a column's cells as written
+    row_number: Callable[[int], int]  # as an editor or a spreadsheet shows it
+    doubt: Callable[[str], str | None] = lambda cell: None  # why digits were not read
+
+    def take(self, choice: str | None, as_labels: bool) -> Value:
+        names = self.names or positions(self.numbers.shape[1])
+        places = chosen(self.path, names, choice)
+        array = columns_of(self.numbers, places)
+        if np.isnan(array.min()):
+            bad = np.isnan(array)
+            if as_labels and 1 in array.shape:
+                array = np.column_stack([self.texts(place) for place in places]).astype(str)
+                bad = np.isin(array, list(MISSING))
+            if bad.any():
+                row, column = np.unravel_index(bad.argmax(), bad.shape)
+                raise self.bad_cell(int(row), places[column], names, int(bad.sum()))
+        return Value(array, self.names and [names[place] for place in places])
+
+    def bad_cell(self, row: int, column: int, names: Sequence[str], count: int) -> ModelError:
+        cell = str(self.texts(column)[row])
+        if cell in MISSING:
+            fault = "the value is missing" + f" (`{cell}`)" * bool(cell)
+            mend = "Fill it in, or remove the row."
+        elif doubt := self.doubt(cell):
+            fault, mend = f"`{cell}` is ambiguous", doubt
+        else:
+            fault, mend = f"`{cell:.60}` is not a number", "Correct the cell."
+            if np.isnan(self.numbers[:, column]).all():
+                mend = f"Write the column as numbers, or leave it out with `:-{names[column]}`."
+        place = f"row {self.row_number(row)}, column `{names[column]}`"
+        others = f" (the first of {count:,} such cells)" * (count > 1)
+        return ModelError(f"{self.path}, {place}: {fault}{others}", mend=mend)

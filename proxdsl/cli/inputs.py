@@ -1,0 +1,189 @@
+"""From a command's words to a model's text and data."""
+
+from __future__ import annotations
+
+import os
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxdsl.arrays import dense
+from proxdsl.cli.files import READERS, Hints, Value
+from proxdsl.cli.files.delimited import text_of
+from proxdsl.cli.files.source import listed, names_in
+from proxdsl.cli.roles import BINARY_LOSSES, CLASS_LOSSES, Roles
+from proxdsl.errors import ModelError, suggestion
+from proxdsl.model import outline_of
+from proxdsl.model.outline import OPTIONS
+
+KINDS = ", ".join(READERS)
+SUFFIX = re.compile(rf"({'|'.join(map(re.escape, READERS))})(?=:|$)", re.IGNORECASE)
+LONGEST_MODEL = 2**21  # characters; the parser refuses far fewer, and says so
+
+
+class Reference(NamedTuple):
+    path: Path
+    choice: str | None  # the text after the colon
+
+
+def number(word: str) -> float | None:
+    try:
+        value = float(word)
+    except ValueError:
+        return None
+    return int(value) if word.lstrip("+-").isdecimal() and abs(value) < 2**53 else value
+
+
+def reference(word: str) -> Reference:
+    """A colon may be part of the file's name or of a column's, so the disk decides."""
+    word = os.path.expanduser(word)  # not every shell does so after `=`
+    ends = [match.end() for match in SUFFIX.finditer(word)]
+    if not ends:
+        mend = f"A value is a number or a file: {KINDS}."
+        if number(word.replace(",", ".")) is not None:
+            mend = "Write a number with a decimal point, and without commas."
+        raise ModelError(f"`{word}` is no number, and no file of a known kind", mend=mend)
+    end = next((end for end in reversed(ends) if os.path.isfile(word[:end])), ends[0])
+    return Reference(existing(word[:end]), word[end + 1 :] if word[end:] else None)
+
+
+def existing(name: str) -> Path:
+    path = Path(name)
+    if not path.is_file():
+        near = suggestion(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
+        raise ModelError(f"there is no file {path}", mend=near)
+    return path
+
+
+class Inputs:
+    """A command's model and values. `load` reads the files, each of them once."""
+
+    def __init__(self, arguments: Namespace) -> None:
+        self.arguments, self.text = arguments, arguments.model
+        self.files: list[Path] = []
+        if re.fullmatch(r"[^#\n]*\.prox", self.text, re.IGNORECASE) or os.path.isfile(self.text):
+            self.read_model(existing(self.text))
+        self.roles = Roles(outline_of(self.text))
+        self.given: dict[str, float | Reference] = {}
+        for word in arguments.data:
+            name, value = self.named(word)
+            self.given[name] = reference(value) if (scalar := number(value)) is None else scalar
+        self.roles.outline.gather(None, self.given)
+        for option in "values", "folds":
+            if SUFFIX.search(word := getattr(arguments, option, None) or ""):
+                self.given[f"--{option}"] = reference(word)
+        self.files += [value.path for value in self.given.values() if isinstance(value, Reference)]
+        self.files += [existing(arguments.start)] if arguments.start else []
+        self.lists: dict[str, Any] = {}  # the vectors that options name
+        self.data: dict[str, Any] = {}
+        self.shaped: set[str] = set()  # the data whose files tell vectors from matrices
+        self.columns: dict[str, Sequence[str]] = {}  # the names of the data's columns
+        self.classes: dict[str, list[Any]] = {}  # in the order that the model has them
+
+    def read_model(self, path: Path) -> None:
+        if path.suffix.lower() != ".prox":
+            raise ModelError(f"{path} is no model", mend="Put its text, or a .prox file, first.")
+        with text_of(path) as file:
+            self.text = file.read(LONGEST_MODEL)
+        self.files.append(path)
+
+    def named(self, word: str) -> tuple[str, str]:
+        name, _, value = word.partition("=")
+        if not (name and value):
+            mend = "Write it with no spaces round the `=`, and put the model's text in quotes."
+            raise ModelError(f"`{word}` is not of the form NAME=VALUE", mend=mend)
+        if name in self.given:
+            raise ModelError(f"`{name}` is given twice", mend="Remove one of them.")
+        if name in (*OPTIONS, "vary", "values", "rows", "folds") and not self.uses(name):
+            mend = f"For the option, write `--{name.replace('_', '-')} {value}`."
+            raise ModelError(f"the model doesn't use `{name}`", mend=mend)
+        return name, value
+
+    def uses(self, name: str) -> bool:
+        return name in self.roles.outline.first_use
+
+    def load(self) -> dict[str, Any]:
+        by_file: dict[Path, dict[str, Reference]] = {}
+        for name, value in self.given.items():
+            if isinstance(value, Reference):
+                by_file.setdefault(value.path.resolve(), {})[name] = value
+            else:
+                self.data[name] = value
+        for resolved, references in by_file.items():
+            path = next(iter(references.values())).path
+            source = READERS[path.suffix.lower()](path, self.hints(resolved, references))
+            for name, (_, choice) in references.items():
+                self.add(name, source.take(choice, name in (*self.roles.labels, "--folds")))
+        shapes = {name: np.shape(value) for name, value in self.data.items()}
+        for name, shape in shapes.items():
+            if len(shape) == 2 and 1 in shape and self.is_vector(name, shapes):
+                self.data[name] = np.ravel(dense(self.data[name]))
+                self.data[name] = self.data[name][0] if shape == (1, 1) else self.data[name]
+        return self.data
+
+    def hints(self, path: Path, references: dict[str, Reference]) -> Hints:
+        choices = [choice for _, choice in references.values() if choice]
+        names = {name for c in choices for name in (c, c.removeprefix("-"), *names_in(c))}
+        told = dict.fromkeys(self.arguments.header, True)
+        told |= dict.fromkeys(self.arguments.no_header, False)
+        header = {existing(name).resolve(): value for name, value in told.items()}.get(path)
+        as_matrix = bool(choices or references.keys() & self.roles.factors)
+        return Hints(names, as_matrix, header, self.arguments.decimal)
+
+    def add(self, name: str, value: Value) -> None:
+        array, taker = value.array, self.roles.labels.get(name)
+        if name.startswith("--"):
+            self.lists[name] = np.atleast_1d(np.squeeze(dense(array)))
+            return
+        if taker in CLASS_LOSSES and isinstance(array, np.ndarray):
+            is_text, binary = array.dtype.kind == "U", taker in BINARY_LOSSES
+            if is_text or not binary:
+                self.classes[name] = np.unique(array).tolist()
+            if is_text and binary:
+                if len(classes := self.classes[name]) != 2:
+                    raise ModelError(
+                        f"`{taker}` takes two classes, but `{name}` has {listed(classes)}",
+                        mend="Correct the labels, or use `softmax_loss`.",
+                    )
+                array = array == classes[1]
+        self.data[name] = array
+        if value.has_own_shape:
+            self.shaped.add(name)
+        if value.columns:
+            self.columns[name] = value.columns
+
+    def is_vector(self, name: str, shapes: dict[str, tuple[int, ...]]) -> bool:
+        """Whether a file's one row or column is a vector, as `mu` in `mu@w`.
+
+        A lone feature, as `X` in `X@w - y`, stays a matrix. So does what NumPy saved as one.
+        """
+        if name in self.shaped:
+            return False
+        rows = shapes[name][0]
+        if rows == 1:
+            return name not in self.roles.factors
+        others = self.roles.pair_with_product.get(name, ())
+        return not any(shapes.get(other, ())[:1] == (rows,) for other in others)
+
+    def labels(self, variable: str, shape: tuple[int, ...]) -> list[Sequence[str] | None]:
+        """For each axis of a variable, the names that the data give its entries."""
+        designs = self.roles.left_of.get(variable, set())
+        partners = self.roles.partners.get(variable, set())
+        classes = {name: list(map(label_text, found)) for name, found in self.classes.items()}
+        sources = [designs] * bool(designs) + [partners]
+        if len(shape) == 2 and not designs:
+            sources = [set(), partners]
+        found = []
+        for size, names in zip(shape, sources, strict=False):
+            offered = {tuple(classes.get(name) or self.columns.get(name, ())) for name in names}
+            fitting = [labels for labels in offered if len(labels) == size]
+            found.append(fitting[0] if len(fitting) == 1 else None)
+        return [*found]
+
+
+def label_text(label: Any) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else str(label)

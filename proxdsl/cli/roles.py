@@ -1,0 +1,66 @@
+"""What the text says about its names, which decides how files are read and results labelled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from proxdsl.atoms import FUNCTIONS
+from proxdsl.model import Outline
+from proxdsl.model.arguments import matched
+from proxdsl.syntax import Call, Constraint, Name, Negate, Node, Product, Sum, Transpose, children
+
+BINARY_LOSSES = ("logistic_loss", "hinge_loss")
+CLASS_LOSSES = (*BINARY_LOSSES, "softmax_loss")
+
+
+class Roles:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.labels: dict[str, str] = {}  # with the function that takes them
+        self.factors: set[str] = set()  # beside an `@`
+        self.left_of: dict[str, set[str]] = {}  # for `w` in `X@w`, the names in `X`
+        self.partners: dict[str, set[str]] = {}  # what a name is paired with, entry by entry
+        self.pair_with_product: dict[str, set[str]] = {}  # for `X` in `X@w - y`, the `y`
+        self._visit(outline.program)
+
+    def _visit(self, node: Node) -> None:
+        if isinstance(node, Call) and node.name in (*CLASS_LOSSES, "group_norm"):
+            for parameter, given in matched(FUNCTIONS[node.name], node):
+                if parameter.name in ("y", "groups") and isinstance(given, Name):
+                    self.labels[given.name] = node.name
+        for left, right in products(node):
+            for side in left, right:
+                if isinstance(side := side.operand if isinstance(side, Transpose) else side, Name):
+                    self.factors.add(side.name)
+            if isinstance(right, Name) and not isinstance(left, Transpose):
+                self.left_of.setdefault(right.name, set()).update(self.outline.names_in[id(left)])
+        parts = list(paired(node))
+        names = {part.name for part in parts if isinstance(part, Name)}
+        for name in names:
+            self.partners.setdefault(name, set()).update(names)
+        for left, right in (pair for part in parts for pair in products(part)):
+            if isinstance(left, Name):
+                self.pair_with_product.setdefault(left.name, set()).update(names)
+            if isinstance(right, Name):
+                self.partners.setdefault(right.name, set()).update(names)
+        for child in children(node):
+            self._visit(child)
+
+
+def products(node: Node) -> list[tuple[Node, Node]]:
+    """The two sides of each of the node's own `@`."""
+    if not isinstance(node, Product):
+        return []
+    sides = zip(node.operands, node.operators, node.operands[1:], strict=False)
+    return [(left, right) for left, operator, right in sides if operator == "@"]
+
+
+def paired(node: Node) -> Iterator[Node]:
+    """The names and products that a node combines entry by entry."""
+    if isinstance(node, Name) or products(node):
+        yield node
+    elif isinstance(node, Sum | Product | Negate | Constraint) or (
+        isinstance(node, Call) and node.name.endswith("_loss")
+    ):
+        for child in children(node):
+            yield from paired(child)
