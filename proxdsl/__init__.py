@@ -6,9 +6,11 @@ from proxdsl.paths import CrossValidation, Path
 from proxdsl.problem import Problem, cross_validate, path, prox, solve
 from proxdsl.result import Result
 from proxdsl.syntax import parse
+from proxdsl.tables import Design, design
 
 __all__ = [
     "CrossValidation",
+    "Design",
     "Infeasible",
     "ModelError",
     "NotConverged",
@@ -20,6 +22,7 @@ __all__ = [
     "SolveError",
     "Unbounded",
     "cross_validate",
+    "design",
     "parse",
     "path",
     "prox",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.atoms.square import Square
+from proxdsl.display.latex import latex
 from proxdsl.emit import emit
 from proxdsl.errors import ModelError
 from proxdsl.explain import explain
@@ -18,6 +19,7 @@ from proxdsl.paths import CrossValidation, Path, trace, validate
 from proxdsl.result import Check, Result
 from proxdsl.solving import Data, by_name, check, read_array, run, solve_outline
 from proxdsl.split import Plan, Split, split
+from proxdsl.tables import check_point, labelled, ties_of, unlabel, unlabel_beside, with_tables
 
 
 def solve(
@@ -42,7 +44,7 @@ def solve(
     """
     began, outline = perf_counter(), outline_of(text)
     options = Options(tol, method, max_iter, time_limit, start, callback, verbose)
-    return solve_outline(outline, outline.gather(mapping, data), options, began)
+    return with_tables(solve_outline, outline, outline.gather(mapping, data), options, began)
 
 
 def path(
@@ -62,7 +64,8 @@ def path(
     """
     began, outline = perf_counter(), outline_of(text)
     options = take_options(options_and_data)
-    return trace(outline, outline.gather(mapping, options_and_data), vary, values, options, began)
+    data = outline.gather(mapping, options_and_data)
+    return with_tables(trace, outline, data, options, began, vary, values)
 
 
 def cross_validate(
@@ -84,7 +87,7 @@ def cross_validate(
     began, outline = perf_counter(), outline_of(text)
     options = take_options(options_and_data)
     data = outline.gather(mapping, options_and_data)
-    return validate(outline, data, vary, rows, folds, values, options, began)
+    return with_tables(validate, outline, data, options, began, vary, values, rows, folds)
 
 
 def take_options(keywords: dict[str, Any]) -> Options:
@@ -114,6 +117,11 @@ class Problem:
     def __repr__(self) -> str:
         return f"Problem({self.text!r}, with data {', '.join(self._data) or 'none'})"
 
+    def _repr_latex_(self) -> str:
+        ties = ties_of(self._outline, unlabel(self._outline, self._data)[0])
+        arrays = {node for node, axes in ties.of_node.items() if axes}
+        return latex(self._outline, self._outline.variables(self._data), arrays)
+
     @property
     def text(self) -> str:
         return self._outline.program.span.text
@@ -126,7 +134,8 @@ class Problem:
     def solve(self, mapping: Data | None = None, /, **options_and_data: Any) -> Result:
         """Solve, with the options of `proxdsl.solve`. Data given here hold for this call only."""
         began, options = perf_counter(), take_options(options_and_data)
-        return solve_outline(self._outline, self._with(mapping, options_and_data), options, began)
+        data = self._with(mapping, options_and_data)
+        return with_tables(solve_outline, self._outline, data, options, began)
 
     def path(
         self,
@@ -140,7 +149,7 @@ class Problem:
         """As `proxdsl.path`. Data given here hold for this call only."""
         began, options = perf_counter(), take_options(options_and_data)
         data = self._with(mapping, options_and_data)
-        return trace(self._outline, data, vary, values, options, began)
+        return with_tables(trace, self._outline, data, options, began, vary, values)
 
     def cross_validate(
         self,
@@ -156,7 +165,7 @@ class Problem:
         """As `proxdsl.cross_validate`. Data given here hold for this call only."""
         began, options = perf_counter(), take_options(options_and_data)
         data = self._with(mapping, options_and_data)
-        return validate(self._outline, data, vary, rows, folds, values, options, began)
+        return with_tables(validate, self._outline, data, options, began, vary, values, rows, folds)
 
     def explain(self) -> str:
         """The variables, g and h, the prox rule, the method, and why faster ones declined."""
@@ -167,11 +176,12 @@ class Problem:
     def emit(self) -> str:
         """The source of a standalone module whose `solve(data, tol=1e-6)` solves this model."""
         with np.errstate(all="ignore"):
-            return emit(self._outline, self._data)
+            return emit(self._outline, unlabel(self._outline, self._data)[0])
 
     def check(self, mapping: Data | None = None, /, **variables: Any) -> Check:
         """The value, the constraint violation and the proven gap of any candidate point."""
         candidate = variables if mapping is None else {**by_name(mapping), **variables}
+        check_point(candidate, unlabel(self._outline, self._data)[1], "the candidate's")
         return check(self._plan(), candidate)
 
     def _with(self, mapping: Data | None, keywords: dict[str, Any]) -> Data:
@@ -187,9 +197,10 @@ class Problem:
         return {name: given.get(name, value) for name, value in self._data.items()}
 
     def _plan(self) -> Plan:
+        data, _ = unlabel(self._outline, self._data)
         with np.errstate(all="ignore"):
-            model = bind(self._outline, self._data)
-            check_matrices(self._outline, self._data, model)
+            model = bind(self._outline, data)
+            check_matrices(self._outline, data, model)
             return split(model)
 
 
@@ -198,17 +209,18 @@ def prox(
 ) -> Any:
     """The u that minimises f(u) + ‖u − v‖²/(2·step), for the f in `text`."""
     began, outline = perf_counter(), outline_of(text)
-    given = outline.gather(mapping, data)
+    given, labels = unlabel_beside(outline, outline.gather(mapping, data), v)
     v, step = read_array({"v": v}, "v"), read_array({"step": step}, "step")
     if step.shape or step <= 0:
         raise ModelError("`step` must be one positive number", mend="Leave it out for 1.")
     with np.errstate(all="ignore"):
         model = bind(outline, given, v.shape)
         if not model.variables:
-            return np.array(v)
+            return labelled(np.array(v), labels, None)
         (variable,) = model.variables
         parts = {variable: variable.unpacking}
         nearness = Term(Square(), 0.5 / step, parts, -np.ravel(v), outline.program.span)
         plan = split(model._replace(terms=[nearness, *model.terms]))
         # The objective is flat at its minimum, so u is only as exact as the root of the gap.
-        return run(outline, given, plan.task, Options(tol=1e-13), began)[variable.name]
+        result = run(outline, given, plan.task, Options(tol=1e-13), began)
+    return labelled(result[variable.name], labels, variable.name)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-import numpy as np
-
+from proxdsl.display.plots import plot_convergence
+from proxdsl.display.summaries import summary
 from proxdsl.errors import suggestion
+from proxdsl.tables import Labels, labelled
 
 
 class Record(NamedTuple):
@@ -32,7 +33,7 @@ class Check(NamedTuple):
 class Result(Mapping[str, Any]):
     """The variables by name, and what is proven about them."""
 
-    variables: dict[str, Any]
+    variables: dict[str, Any]  # always plain arrays
     value: float
     status: str
     gap: float | None
@@ -43,6 +44,7 @@ class Result(Mapping[str, Any]):
     # The multipliers or a way to find them, and the last state of a composed model's method.
     _duals: Callable[[], list[Any] | None] | list[Any] | None = None
     _state: Any = None
+    labels: Labels = field(default_factory=dict)  # of the variables that tables gave names to
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
@@ -53,6 +55,13 @@ class Result(Mapping[str, Any]):
             object.__setattr__(self, "_duals", find := find())
         return find
 
+    def with_labels(self, labels: Labels) -> Self:
+        return replace(self, labels=labels)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the gap and the objective as they fell. Returns matplotlib's axes."""
+        return plot_convergence(self.history, f"{self.method}: {self.status}", ax)
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_duals": self.duals}
 
@@ -60,7 +69,7 @@ class Result(Mapping[str, Any]):
         if name not in self.variables:
             hint = suggestion(str(name), self.variables) or f"There are {list(self.variables)}."
             raise KeyError(f"no variable is called {name!r}. {hint}")
-        return self.variables[name]
+        return labelled(self.variables[name], self.labels.get(name), name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.variables)
@@ -78,6 +87,5 @@ class Result(Mapping[str, Any]):
             f"  {self.method}, {self.iterations} iterations, {1e3 * self.seconds:.3g} ms",
         ]
         for name, value in self.variables.items():
-            summary = f"shape {value.shape}, {np.count_nonzero(value)} non-zero"
-            lines.append(f"  {name}: {summary if value.shape else format(value, '.10g')}")
+            lines += [f"  {line}" for line in summary(name, value, self.labels.get(name))]
         return "\n".join(lines)

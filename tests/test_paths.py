@@ -13,7 +13,7 @@ from sklearn import linear_model
 
 import proxdsl
 from proxdsl.methods import choice
-from proxdsl.paths import progress
+from proxdsl.display import progress
 
 N, P = 30, 12
 random = np.random.default_rng(0)
@@ -287,7 +287,7 @@ def test_plots_show_the_path_and_the_curve():
 
 def test_a_missing_plotting_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r'pip install "proxdsl\[plot\]"'):
+    with pytest.raises(ImportError, match=r'pip install matplotlib'):
         path(values=[1]).plot()
 
 

@@ -47,9 +47,8 @@ def read_numbers(data: Mapping[str, Any], name: str) -> Array:
 
 
 def as_float64(value: Any, name: str) -> Array:
-    if hasattr(value, "isna"):  # pandas has missing values of its own
-        missing = np.asarray(value.isna())
-        value = np.where(missing, np.nan, value.to_numpy()) if missing.any() else value.to_numpy()
+    if hasattr(value, "iloc") or hasattr(value, "get_columns"):
+        value = table_entries(value, name)
     if is_sparse(value) or is_opaque(value):
         require_real(np.dtype(value.dtype), name)
         return sparse_float64(value) if is_sparse(value) else with_transpose(value, name)
@@ -66,6 +65,44 @@ def as_float64(value: Any, name: str) -> Array:
     is_matrix = array.ndim == 2 and min(array.shape) > 1 and array.flags.forc
     array = array if is_matrix and array.dtype == np.float32 else array.astype(float, copy=False)
     return np.where(value.mask, np.nan, array) if hasattr(value, "hardmask") else array
+
+
+def table_entries(table: Any, name: str) -> Array:
+    """A pandas or polars object as an array, with NaN for what is missing. A view, if it can be."""
+    if not hasattr(table, "iloc"):
+        if not all(kind.is_numeric() for kind in set(table.dtypes)):
+            for column in table.get_columns():
+                require_numbers(column.to_numpy(), name, column.name)
+        return table.to_numpy()
+    kinds = set(table.dtypes.values) if table.ndim == 2 else {table.dtype}
+    if all(kind.kind in "biuf" for kind in kinds):
+        if table.ndim == 2 and kinds and all(getattr(k, "fill_value", None) == 0 for k in kinds):
+            return table.sparse.to_coo()
+        if len(kinds) == 1 and isinstance(*kinds, np.dtype):
+            return table.to_numpy()
+    elif table.ndim == 2:
+        for label, column in table.items():
+            if column.dtype.name == "category":  # even numbered levels are not amounts
+                raise not_numeric(name, label, "categories")
+            require_numbers(column.dropna().to_numpy(), name, label)
+    missing = np.asarray(table.isna())
+    if missing.any():
+        return np.where(missing, np.nan, table.to_numpy(object))
+    return table.to_numpy(float if table.ndim == 2 else None)
+
+
+def require_numbers(column: Array, name: str, label: Any) -> None:
+    for entry in column if column.dtype.kind == "O" else column[:1]:
+        is_number = isinstance(entry, numbers.Number | np.bool_) and column.dtype.kind in "biufO"
+        if not (entry is None or is_number) or isinstance(entry, complex):
+            raise not_numeric(name, label, f"{entry!r:.40}")
+
+
+def not_numeric(name: str, label: Any, found: str) -> ValueError:
+    return ValueError(
+        f"`{name}` must hold real numbers, but its column `{label}` holds {found}. "
+        "Drop the column, or encode the table with `proxdsl.design(table)`."
+    )
 
 
 def require_real(dtype: Any, name: str) -> None:

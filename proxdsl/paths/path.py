@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.display.plots import plot_path
+from proxdsl.display.summaries import entry_name
 from proxdsl.errors import suggestion
-from proxdsl.paths.plots import plot_path
-from proxdsl.result import Result
+from proxdsl.result import Record, Result
+from proxdsl.tables import Labels, labelled
+
+MOST_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,7 +36,7 @@ class Path:
 
     vary: str
     values: Array
-    variables: dict[str, Any]
+    variables: dict[str, Any]  # always plain arrays
     objectives: Array  # as written
     gaps: Array  # NaN where no dual point can be built
     statuses: list[str]
@@ -39,13 +44,24 @@ class Path:
     iterations: Array
     seconds: float
     straight: bool = False  # whether straight lines between the rows are solutions too
+    labels: Labels = field(default_factory=dict)  # as in a result
+    _duals_at: Callable[[float, float, dict[str, Any]], list[Any] | None] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_duals_at": None}  # it holds the data
+
+    def with_labels(self, labels: Labels) -> Path:
+        return replace(self, labels=labels)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.variables:
             hint = suggestion(str(name), self.variables) or f"There are {list(self.variables)}."
             row = " For the result at one value, call `.point(i)`." * isinstance(name, int)
             raise KeyError(f"no variable is called {name!r}. {hint}{row}")
-        return self.variables[name]
+        if name not in self.labels:
+            return self.variables[name]
+        rows = labelled(self.variables[name], (self.values, *self.labels[name]), name)
+        return rows if isinstance(rows, np.ndarray) else rows.rename_axis(index=self.vary)
 
     def __contains__(self, name: object) -> bool:
         return name in self.variables
@@ -58,23 +74,21 @@ class Path:
 
     def point(self, index: int) -> Point:
         """The result at `values[index]`."""
-        gap = float(self.gaps[index])
-        return Point(
-            {name: np.array(np.asarray(rows)[index]) for name, rows in self.variables.items()},
-            float(self.objectives[index]),
-            self.statuses[index],
-            None if np.isnan(gap) else gap,
-            self.methods[index],
-            int(self.iterations[index]),
-            self.seconds,
-            [],
-            at=float(self.values[index]),
-        )
+        at, value = float(self.values[index]), float(self.objectives[index])
+        variables = {name: np.array(rows[index]) for name, rows in self.variables.items()}
+        gap = None if np.isnan(self.gaps[index]) else float(self.gaps[index])
+        status, count = self.statuses[index], int(self.iterations[index])
+        find = self._duals_at if status == "optimal" else None
+        history = [Record(count, self.seconds, value, gap)] if count else []
+        facts = value, status, gap, self.methods[index], count, self.seconds, history
+        duals = find and partial(find, at, value, variables)
+        return Point(variables, *facts, duals, labels=self.labels, at=at)
 
     def plot(self, name: str | None = None, *, ax: Any = None) -> Any:
         """Draw each entry of a variable, by default the largest. Returns matplotlib's axes."""
-        name = name or max(self.variables, key=lambda name: np.size(self[name]))
-        return plot_path(self.vary, self.values, name, self[name], self.straight, ax)
+        name = name or max(self.variables, key=lambda name: self.variables[name].size)
+        rows, labels = np.asarray(self[name]), self.labels.get(name)
+        return plot_path(self.vary, self.values, name, rows, labels, self.straight, ax)
 
     def __repr__(self) -> str:
         counts = Counter(self.statuses)
@@ -88,7 +102,7 @@ class Path:
         ]
         reached = self.iterations > 0
         for name, rows in self.variables.items():
-            solved = np.asarray(rows)[reached]
+            solved = rows[reached]
             if solved.ndim == 1:
                 summary = f"from {solved[0]:.6g} to {solved[-1]:.6g}"
             else:
@@ -96,7 +110,19 @@ class Path:
                     f"{np.count_nonzero(solved[0])} to {np.count_nonzero(solved[-1])} non-zero"
                 )
             lines.append(f"  {name}: shape {rows.shape}, {summary}")
+            if name in self.labels:
+                lines += entering(name, solved, self.labels[name])
         return "\n".join(lines)
+
+
+def entering(name: str, rows: Array, labels: tuple[Any, ...]) -> list[str]:
+    """The line that names the first entries to leave zero as the rows fill up, if any do."""
+    active = rows.reshape(len(rows), -1) != 0
+    active = active[np.argsort(active.sum(axis=1), kind="stable")]
+    entries = np.flatnonzero(active.any(axis=0) & ~active[0])
+    entries = entries[np.argsort(active[:, entries].argmax(axis=0), kind="stable")]
+    names = [entry_name(name, rows.shape[1:], labels, entry) for entry in entries[:MOST_NAMED]]
+    return [f"    first to enter: {'; '.join(names)}"] if names else []
 
 
 def describe(vary: str, values: Array) -> str:

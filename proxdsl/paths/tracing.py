@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from proxdsl.arrays import Array, check_fits
-from proxdsl.errors import NotConverged, from_plain
+from proxdsl.display.progress import Progress, log_line
+from proxdsl.errors import ModelError, NotConverged, from_plain
 from proxdsl.methods import Options
-from proxdsl.model import Outline
+from proxdsl.model import Outline, bind
 from proxdsl.paths.grid import default_values, from_top
 from proxdsl.paths.knots import knots
 from proxdsl.paths.path import Path, Point
-from proxdsl.paths.progress import Progress
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
 from proxdsl.paths.walk import Step, Walk
-from proxdsl.solving import Data
+from proxdsl.solving import Data, solve_outline
 
 
 def trace(
-    outline: Outline, data: Data, vary: str, values: Any, options: Options, began: float
+    outline: Outline, data: Data, options: Options, began: float, vary: str, values: Any
 ) -> Path:
     options.check()
     with np.errstate(all="ignore"):  # as in a solve
@@ -70,9 +71,8 @@ def watched(steps: Iterator[Step], walk: Walk, progress: Progress) -> Iterator[S
             continue
         point = as_point(step, perf_counter() - walk.began)
         if verbose:
-            gap = "" if point.gap is None else f"{point.gap:.1e}"
             count = sum(map(np.count_nonzero, point.values()))
-            print(f"{step.at:12.6g} {point.value:18.10g} {gap:>8} {count:9d} {point.seconds:9.3f}")
+            print(f"{step.at:12.6g} {log_line(point.value, point.gap, count, point.seconds)}")
         if callback and ((answer := callback(point)) is True or answer is np.True_):
             return
 
@@ -96,7 +96,7 @@ def collect(
     steps: Iterable[Step], walk: Walk, values: Array, order: Array, straight: bool = False
 ) -> Path:
     """The path whose rows, in this order, are the steps. Every path is made here."""
-    count, rows = len(values), order.tolist()
+    count, rows, family = len(values), order.tolist(), walk.family
     objectives, gaps, iterations = [np.nan] * count, [np.nan] * count, [0] * count
     statuses, methods = [""] * count, [""] * count
     tables: dict[str, Array] = {}
@@ -116,7 +116,7 @@ def collect(
         for table in tables.values():
             table[row] = np.nan
     return Path(
-        walk.family.vary,
+        family.vary,
         values,
         tables,
         np.array(objectives),
@@ -126,7 +126,29 @@ def collect(
         np.array(iterations),
         perf_counter() - walk.began,
         straight,
+        _duals_at=partial(duals_at, family.outline, family.data, family.vary, walk.options.tol),
     )
+
+
+def duals_at(
+    outline: Outline, data: Data, vary: str, tol: float, at: float, value: float, point: Data
+) -> list[Array] | None:
+    """A path keeps no multipliers, so they come from one more solve, which starts at the point."""
+    if not outline.program.constraints:
+        return []
+    data = {**data, vary: at}
+    with np.errstate(all="ignore"):
+        model = bind(outline, data)
+        now, at_zero = (
+            model.value({v: v.pack(scale * point[v.name].ravel()) for v in model.variables})
+            for scale in (1.0, 0.0)
+        )
+    if abs(now - value) > 1e-6 * (abs(value) + np.nan_to_num(abs(at_zero), posinf=0.0)):
+        raise ModelError(
+            "the data have changed in place since this path, so its duals are lost",
+            mend="Read `.duals` before changing the arrays.",
+        )
+    return solve_outline(outline, data, Options(tol, start=point), perf_counter()).duals
 
 
 def empty_table(count: int, shape: tuple[int, ...]) -> Array:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from proxdsl.arrays import Array
+from proxdsl.display.plots import plot_validation
 from proxdsl.paths.path import describe
-from proxdsl.paths.plots import plot_validation
 from proxdsl.result import Result
+from proxdsl.tables import Labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +26,9 @@ class CrossValidation:
     result: Result  # the fit to all rows at `best`
     folds: list[tuple[Array, Array]]  # the training and the held-out rows
     seconds: float
+
+    def with_labels(self, labels: Labels) -> CrossValidation:
+        return replace(self, result=self.result.with_labels(labels))
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the mean with its standard error. Returns matplotlib's axes."""

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.display.progress import Progress
 from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError, SolveError
 from proxdsl.methods import Options
 from proxdsl.model import Outline, bind, check_matrices
 from proxdsl.paths.grid import default_values
 from proxdsl.paths.knots import knots
-from proxdsl.paths.progress import Progress
 from proxdsl.paths.tracing import collect, watched
 from proxdsl.paths.validation.curve import CrossValidation
 from proxdsl.paths.validation.design import Design
@@ -36,12 +36,12 @@ LEAST_TABLE = 2**20  # entries of a fold's path that are scored together
 def validate(
     outline: Outline,
     data: Data,
-    vary: str,
-    names: Any,
-    folds: Any,
-    values: Any,
     options: Options,
     began: float,
+    vary: str,
+    values: Any,
+    names: Any,
+    folds: Any,
 ) -> CrossValidation:
     options.check()
     with np.errstate(all="ignore"):  # as in a solve

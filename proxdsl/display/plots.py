@@ -1,4 +1,4 @@
-"""Pictures of paths and of cross-validation."""
+"""Pictures of convergence, of paths and of cross-validation."""
 
 from __future__ import annotations
 
@@ -6,17 +6,45 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import EPSILON, Array
+from proxdsl.display.summaries import entry_name
 from proxdsl.extras import import_extra
 
 MOST_LABELS, MOST_LINES, MOST_TICKS, MOST_KNOTS = 10, 2000, 9, 60
 
 
-def axes_along(vary: str, values: Array, ax: Any) -> Any:
-    """Axes with the values along the bottom: on a log scale if they are spaced more like that."""
+def own_axes(ax: Any, label: str) -> Any:
     if ax is None:
         _, ax = import_extra("matplotlib.pyplot", "plot", "plotting").subplots(layout="constrained")
-    positive = values[values > 0]
+    ax.set_xlabel(label, parse_math=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_convergence(history: list[Any], title: str, ax: Any) -> Any:
+    """The proven gap, and the objective's distance from its last value."""
+    ax = own_axes(ax, "iteration")
+    iterations, _, values, gaps = np.array(history, dtype=float).reshape(-1, 4).T
+    with np.errstate(all="ignore"):
+        distances = np.abs(values - values[-1:]) / np.abs(values[-1:] + (values[-1:] == 0))
+    curves = [(gaps, "proven gap", "-"), (distances[:-1], "distance to the last objective", "--")]
+    for heights, label, style in curves:
+        if len(shown := np.flatnonzero(np.isfinite(heights))):
+            marker = "o" * (len(shown) <= MOST_KNOTS)
+            points = iterations[shown], np.maximum(heights[shown], EPSILON)
+            ax.plot(*points, linestyle=style, marker=marker, markersize=4, label=label)
+    ax.set_yscale("log")
+    ax.set_ylabel("relative error")
+    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    ax.set_title(title, fontsize="medium")
+    if ax.lines:
+        ax.legend()
+    return ax
+
+
+def axes_along(vary: str, values: Array, ax: Any) -> Any:
+    """Axes with the values along the bottom: on a log scale if they are spaced more like that."""
+    ax, positive = own_axes(ax, vary), values[values > 0]
     if values.min() >= 0 and len(positive) > 1:
         low, middle, high = positive.min(), np.median(positive), positive.max()
         if high >= 10 * low and middle < (np.sqrt(low * high) + (low + high) / 2) / 2:
@@ -24,14 +52,14 @@ def axes_along(vary: str, values: Array, ax: Any) -> Any:
                 ax.set_xscale("log")
             else:
                 ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(low)), linscale=0.3)
-    ax.set_xlabel(vary, parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
-def plot_path(vary: str, values: Array, name: str, rows: Any, straight: bool, ax: Any) -> Any:
+def plot_path(
+    vary: str, values: Array, name: str, rows: Array, labels: Any, straight: bool, ax: Any
+) -> Any:
     ax, order = axes_along(vary, values, ax), np.argsort(values)
-    shape, table = np.shape(rows)[1:], np.asarray(rows).reshape(len(values), -1)
+    shape, table = rows.shape[1:], rows.reshape(len(values), -1)
     order = order[~np.isnan(table[order, 0])]
     values, table = values[order], table[order]
     sizes, counts = np.abs(table).sum(axis=0), np.count_nonzero(table, axis=1)
@@ -47,16 +75,18 @@ def plot_path(vary: str, values: Array, name: str, rows: Any, straight: bool, ax
             ax.axvline(value, color="0.9", linewidth=0.6, zorder=0)
     if len(lines) > MOST_LABELS:
         ax.plot(along, lines[MOST_LABELS:].T, color="0.75", linewidth=0.6)
-    for entry, line in zip(largest[:MOST_LABELS], lines, strict=False):
-        place = ", ".join(map(str, np.unravel_index(entry, shape or (1,))))
-        label = f"{name}[{place}]" if shape else name
-        label = str(rows.columns[entry]) if hasattr(rows, "columns") else label
-        ax.plot(along, line, marker="o" * (len(values) == 1), label=label)
+    names = [entry_name(name, shape, labels, entry) for entry in largest[:MOST_LABELS]]
+    drawn = [
+        ax.plot(along, line, marker="o" * (len(values) == 1), label=label)[0]
+        for label, line in zip(names, lines, strict=False)
+    ]
     if shape:
         ax.axhline(0.0, color="0.3", linewidth=0.8)
         count_on_top(ax, values, counts)
     if shape and len(largest):
-        legend = ax.legend(loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False)
+        legend = ax.legend(
+            drawn, names, loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False
+        )
         for text in legend.get_texts():
             text.set_parse_math(False)
     ax.set_ylabel(name, parse_math=False)

@@ -1,0 +1,100 @@
+"""Progress as it happens: a bar where a person is watching and tqdm is installed, or a log."""
+
+from __future__ import annotations
+
+import math
+import sys
+from threading import Lock
+from time import perf_counter
+from typing import Any
+
+PATIENCE = 1.0  # seconds; shorter work doesn't even import tqdm
+LONGEST_SILENCE = 5.0  # seconds between the lines of a log
+
+
+def new_bar(label: str, **style: Any) -> Any:
+    """A bar that clears itself when it is closed, or None if there should be none."""
+    if not (getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules):
+        return None
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        return None
+    return tqdm(desc=label, leave=False, **style)
+
+
+class Progress:
+    """Counts finished points, from any thread. As a context, it clears the bar at the end."""
+
+    def __init__(self, label: str, total: int | None, wanted: bool = True) -> None:
+        self.label, self.total, self.done = label, total, 0
+        self.due = perf_counter() + PATIENCE if wanted else math.inf
+        self.bar: Any = None
+        self.lock = Lock()
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def advance(self) -> None:
+        with self.lock:
+            self.done += 1
+            if self.bar is not None:
+                self.bar.update()
+            elif perf_counter() >= self.due:
+                self.bar = new_bar(self.label, total=self.total, initial=self.done, unit="point")
+                self.due = math.inf
+
+
+class GapBar:
+    """One solve's bar: the share of the digits that `tol` asks for which the gap has proved."""
+
+    def __init__(self, method: str, tol: float) -> None:
+        layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+        self.bar, self.tol = new_bar(method, total=1.0, miniters=0, bar_format=layout), tol
+
+    def show(self, method: str, record: Any, x: Any, final: bool) -> None:
+        if self.bar is None:
+            return
+        note, share = f"iteration {record.iteration}", 0.0
+        if record.gap is not None and record.gap < math.inf:
+            share = math.log(max(record.gap, self.tol)) / math.log(self.tol)
+            note += f", gap {record.gap:.1e}"
+        self.bar.set_description_str(method, refresh=False)
+        self.bar.set_postfix_str(note, refresh=False)
+        self.bar.update(max(share - self.bar.n, 0.0))
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+
+class Log:
+    """What `verbose` prints: a solve's records at intervals that grow, under each method's name."""
+
+    def __init__(self, method: str, tol: float) -> None:
+        self.method, self.tol, self.count, self.last = "", tol, 0, 0.0
+
+    def show(self, method: str, record: Any, x: Any, final: bool) -> None:
+        if method != self.method:
+            print(f"{method} on {len(x):,} unknowns, to a gap of {self.tol:g}")
+            print(f"{'iteration':>9} {'objective':>18} {'gap':>8} {'non-zero':>9} {'seconds':>9}")
+            self.method, self.count = method, 0
+        self.count += 1
+        is_round = self.count % 10 ** int(math.log10(self.count)) == 0
+        if final or is_round or record.seconds - self.last >= LONGEST_SILENCE:
+            self.last = record.seconds
+            line = log_line(record.value, record.gap, (x != 0).sum(), record.seconds)
+            print(f"{record.iteration:9d} {line}", flush=True)
+
+    def close(self) -> None:
+        """Nothing is left to clear."""
+
+
+def log_line(value: float, gap: float | None, count: int, seconds: float) -> str:
+    return (
+        f"{value:18.10g} {'' if gap is None else format(gap, '.1e'):>8} {count:9d} {seconds:9.3f}"
+    )

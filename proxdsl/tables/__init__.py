@@ -1,0 +1,25 @@
+"""Tables in, labelled results out.
+
+`frames` reads and makes pandas and polars objects. `axes` finds which axes a text ties together,
+`labels` checks that their labels agree and passes them on to the variables, and `calls` does that
+around a public call. `encoding` turns a table with categorical columns into a design matrix.
+"""
+
+from proxdsl.tables.calls import check_point, unlabel, unlabel_beside, with_tables
+from proxdsl.tables.encoding import Design, design
+from proxdsl.tables.frames import Labels, labelled, labels_in
+from proxdsl.tables.labels import ties_of, variable_labels
+
+__all__ = [
+    "Design",
+    "Labels",
+    "check_point",
+    "design",
+    "labelled",
+    "labels_in",
+    "ties_of",
+    "unlabel",
+    "unlabel_beside",
+    "variable_labels",
+    "with_tables",
+]

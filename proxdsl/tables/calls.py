@@ -1,0 +1,86 @@
+"""The boundary of a public call: below it there are only arrays, and its outcome gets labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from proxdsl.errors import NotConverged
+from proxdsl.model import Outline
+from proxdsl.tables.frames import Labels, entries, labels_in
+from proxdsl.tables.labels import (
+    Data,
+    Side,
+    are_equal,
+    check_agree,
+    is_shuffled,
+    layout_of,
+    passed_on,
+    shape_of,
+)
+
+
+def with_tables(
+    call: Callable[..., Any], outline: Outline, data: Data, options: Any, began: float, *more: Any
+) -> Any:
+    """`call` on arrays. The first of its `more` arguments, if there are any, is `vary`."""
+    data, labels = unlabel(outline, data, *more[:1])
+    if not labels:
+        return call(outline, data, options, began, *more)
+    check_point(options.start, labels, "the start's", only_order=True)
+    if callable(callback := options.callback):
+        options = options._replace(callback=lambda result: callback(result.with_labels(labels)))
+    try:
+        return call(outline, data, options, began, *more).with_labels(labels)
+    except NotConverged as error:
+        if error.result is None:
+            raise
+        raise NotConverged(str(error), error.result.with_labels(labels)) from None
+
+
+def unlabel(outline: Outline, data: Data, vary: Any = None) -> tuple[Data, Labels]:
+    """The data with arrays in place of tables, and the labels of the variables.
+
+    `vary` may name a number that the data leave out.
+    """
+    if not (given := labels_in(data)):
+        return data, given
+    return unlabelled(outline, data, given, {vary: 1.0} if isinstance(vary, str) else {}, None)
+
+
+def unlabel_beside(outline: Outline, data: Data, v: Any) -> tuple[Data, tuple[Any, ...] | None]:
+    """The same for a prox, whose one variable lies along `v`."""
+    own, given = labels_in({"v": v}).get("v"), labels_in(data)
+    names = outline.variables(data) if own or given else []
+    if not names:
+        return data, own
+    if own:
+        given = {names[0]: own, **given}
+    data, labels = unlabelled(outline, data, given, {}, shape_of(v))
+    return data, labels.get(names[0])
+
+
+def unlabelled(
+    outline: Outline, data: Data, given: Labels, spare: Data, shape: tuple[int, ...] | None
+) -> tuple[Data, Labels]:
+    plain = {name: entries(value, name) if name in given else value for name, value in data.items()}
+    if (layout := layout_of(outline, {**spare, **plain}, shape)) is None:
+        return data, {}
+    plain |= {name: data[name] for name in layout.keyed & data.keys()}
+    return plain, passed_on(outline, layout, plain, given)
+
+
+def check_point(point: Any, labels: Labels, owner: str, only_order: bool = False) -> None:
+    """Refuse values of the variables whose labels are not the variables'.
+
+    With `only_order`, other labels pass: yesterday's window is a fair start for today's.
+    """
+    if not (labels and isinstance(point, Mapping)):
+        return
+    given = getattr(point, "labels", None) or labels_in(point)
+    for name in labels.keys() & given.keys():
+        for part, own, found in zip(("index", "columns"), labels[name], given[name], strict=False):
+            if own is None or found is None or are_equal(own, found):
+                continue
+            if not only_order or is_shuffled(own, found):
+                check_agree(Side(name, "labels", own), Side(name, part, found, owner), None)

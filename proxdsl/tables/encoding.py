@@ -1,0 +1,274 @@
+"""A table with categorical columns as a design matrix and its groups."""
+
+from __future__ import annotations
+
+import numbers
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, check_fits
+from proxdsl.atoms.constants import standard_deviation
+from proxdsl.errors import ModelError, suggestion
+from proxdsl.extras import import_extra
+
+PURPOSE = "tables", "`design`"
+NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")  # as pandas infers
+
+
+def design(
+    table: Any,
+    target: Any = None,
+    *,
+    categorical: Hashable | list[Hashable] = (),
+    standardize: bool = False,
+    drop_first: bool = False,
+    sparse: bool = False,
+) -> Design:
+    """The data `X`, `groups` and `y` from a pandas or polars table, or a dict of columns.
+
+    `target` names the column, or lists those, that become `y`. Each other column is one group.
+    Text, categories and the columns in `categorical` get a column of 0 and 1 for each level, or
+    with `drop_first` for each but the first. `standardize` gives the columns of X a standard
+    deviation of 1 and, unless X is `sparse`, a mean of 0.
+    """
+    frame = as_pandas(table)
+    targets, coded = (known_columns(frame, names) for names in (target, categorical))
+    features = [name for name in frame.columns if name not in targets]
+    if not (features and len(frame)):
+        lacking = "columns besides the target" if len(frame) else "rows"
+        raise ModelError(f"the table has no {lacking}", mend="Check how it was made.")
+    for name in targets:
+        complete(frame, name)
+    encoders = [encoder_for(frame, name, name in coded, drop_first) for name in features]
+    y = frame[target if isinstance(target, list) else targets[0]] if targets else None
+    return Design(frame, encoders, y, standardize, sparse)
+
+
+class Design(Mapping[str, Any]):
+    """A mapping of `X`, `groups` and perhaps `y`, to pass as the data of any call.
+
+    X is `(encoded - center)/scale`, so `w/scale` are the coefficients in the table's units.
+    """
+
+    def __init__(
+        self, frame: Any, encoders: list[Numbers | Levels], y: Any, standardize: bool, sparse: bool
+    ) -> None:
+        pandas = import_extra("pandas", *PURPOSE)
+        self._encoders, self._sparse, self.y = encoders, sparse, y
+        self.columns = [column for encoder in encoders for column in encoder.columns]
+        require_distinct(self.columns, "the design")
+        sources = [encoder.name for encoder in encoders for _ in encoder.columns]
+        self.groups = pandas.Series(sources, self.columns, name="groups")
+        matrix = self._encoded(frame)
+        self.center, self.scale = np.zeros(len(sources)), np.ones(len(sources))
+        if standardize:
+            spread = standard_deviation(matrix, 0, 0)
+            self.scale = np.where(spread > 0, spread, 1.0)
+            if not sparse:  # a constant column becomes exactly zero
+                self.center = np.where(spread > 0, matrix.mean(axis=0), matrix[0])
+        self.X = self._finished(matrix, frame)
+
+    def encode(self, table: Any) -> Any:
+        """The X of new rows, with the same levels, centre and scale. Spare columns are ignored."""
+        frame = as_pandas(table)
+        known_columns(frame, [encoder.name for encoder in self._encoders])
+        if not len(frame):
+            raise ModelError("the table has no rows", mend="Check how it was made.")
+        return self._finished(self._encoded(frame), frame)
+
+    def _encoded(self, frame: Any) -> Array:
+        from scipy import sparse
+
+        blocks = (encoder.encode(frame) for encoder in self._encoders)
+        if self._sparse:
+            return sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
+        try:
+            check_fits((len(frame), len(self.columns)))
+        except ValueError:
+            widest = max(self._encoders, key=lambda encoder: len(encoder.columns))
+            raise ModelError(
+                f"X would not fit in memory: `{widest.name}` has {len(widest.columns):,} levels",
+                mend="Drop that column if it identifies the rows, or pass `sparse=True`.",
+            ) from None
+        matrix, first = np.zeros((len(frame), len(self.columns)), order="F"), 0
+        for block in blocks:
+            if isinstance(block, np.ndarray):
+                matrix[:, first] = block[:, 0]
+            else:
+                rows, columns = block.nonzero()
+                matrix[rows, first + columns] = 1.0
+            first += block.shape[1]
+        return matrix
+
+    def _finished(self, matrix: Array, frame: Any) -> Any:
+        if self._sparse:
+            matrix.data /= np.repeat(self.scale, np.diff(matrix.indptr))
+            return matrix
+        matrix -= self.center
+        matrix /= self.scale
+        return type(frame)(matrix, frame.index, self.groups.index, copy=False)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in list(self):
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(["X", "groups"] if self.y is None else ["X", "groups", "y"])
+
+    def __len__(self) -> int:
+        return 2 if self.y is None else 3
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __repr__(self) -> str:
+        rows, columns = self.X.shape
+        heading = f"Design: {rows} rows, {columns} columns in {len(self._encoders)} groups"
+        numbers = [encoder.name for encoder in self._encoders if isinstance(encoder, Numbers)]
+        lines = [f"numbers: {some(numbers)}"] if numbers else []
+        lines += [f"{e.name}: {some(e.levels)}" for e in self._encoders if isinstance(e, Levels)]
+        return "\n  ".join([heading, *lines[:20], *["..."] * (len(lines) > 20)])
+
+
+class Numbers:
+    def __init__(self, name: Hashable) -> None:
+        self.name, self.columns = name, [name]
+
+    def encode(self, frame: Any) -> Array:
+        column = complete(frame, self.name)
+        if kind_of(column) not in NUMERIC:
+            cause = f"the column `{self.name}` held numbers, but now holds {kind_of(column)} values"
+            raise ModelError(cause, mend="Convert it with `pandas.to_numeric`.")
+        values = column.to_numpy(float)
+        if (infinite := np.isinf(values)).any():
+            cause = f"the column `{self.name}` holds infinity in {first_row(column, infinite)}"
+            raise ModelError(cause, mend="Drop such rows, or replace the value.")
+        return values[:, None]
+
+
+class Levels:
+    """A categorical column. Its levels are those that occur: sorted, or in a category's order."""
+
+    def __init__(self, name: Hashable, column: Any, drop_first: bool) -> None:
+        self.name = name
+        self.levels = column.astype("category").cat.remove_unused_categories().cat.categories
+        dropped = int(drop_first and len(self.levels) > 1)
+        self.columns = [f"{name}[{level}]" for level in self.levels[dropped:]]
+        encoder = import_extra("sklearn.preprocessing", *PURPOSE).OneHotEncoder
+        self.encoder = encoder(drop="first" if dropped else None)
+        self.encoder.fit(np.arange(len(self.levels))[:, None])
+
+    def encode(self, frame: Any) -> Array:
+        column = complete(frame, self.name)
+        codes = self.levels.get_indexer(column)
+        if (unseen := codes < 0).any():
+            raise ModelError(
+                f"the column `{self.name}` holds the new level {column[unseen].tolist()[0]!r:.40} "
+                f"in {first_row(column, unseen)}",
+                mend=f"Drop such rows, or give them a known level: {some(self.levels)}.",
+            )
+        from sklearn import config_context
+
+        with config_context(transform_output="default"):
+            return self.encoder.transform(codes[:, None])
+
+
+def encoder_for(frame: Any, name: Hashable, coded: bool, drop_first: bool) -> Numbers | Levels:
+    column = complete(frame, name)
+    kind = kind_of(column)
+    if kind in NUMERIC and not coded:
+        return Numbers(name)
+    if not (coded or kind == "categorical"):
+        check_is_text(column, kind)
+    return Levels(name, column, drop_first)
+
+
+def check_is_text(column: Any, kind: str) -> None:
+    """Dates, and numbers that a stray word has made into text, would get a level for each row."""
+    mend = f"Convert it to numbers, drop it, or pass `categorical=[{column.name!r}]`."
+    distinct = column.drop_duplicates() if kind in ("string", "mixed-integer") else column
+    if kind == "string":
+        read = import_extra("pandas", *PURPOSE).to_numeric(distinct, errors="coerce")
+        words = distinct[read.isna()]
+        if 2 * len(words) >= len(distinct):
+            return
+        such = f", and {words.iloc[0]!r:.40}" if len(words) else ""
+        raise ModelError(f"the column `{column.name}` holds numbers as text{such}", mend=mend)
+    if kind.startswith("mixed"):
+        odd = next((v for v in distinct if not isinstance(v, numbers.Number)), None)
+        cause = f"the column `{column.name}` holds values of mixed types, such as {odd!r:.40}"
+        raise ModelError(cause, mend=mend)
+    raise ModelError(f"the column `{column.name}` holds {kind} values", mend=mend)
+
+
+def as_pandas(table: Any) -> Any:
+    pandas = import_extra("pandas", *PURPOSE)
+    if hasattr(table, "get_columns"):  # polars' own conversion needs pyarrow
+        table = {column.name: from_polars(column, pandas) for column in table.get_columns()}
+    if isinstance(table, Mapping):
+        try:
+            table = pandas.DataFrame(dict(table), copy=False)
+        except ValueError as error:
+            raise ModelError(f"these columns make no table: {error}") from None
+    if not isinstance(table, pandas.DataFrame):
+        cause = f"a table is a data frame or a dict of columns, not a {type(table).__name__}"
+        raise ModelError(cause, mend="Pass a pandas or polars DataFrame.")
+    require_distinct(table.columns, "the table")
+    return table
+
+
+def from_polars(column: Any, pandas: Any) -> Any:
+    kind = type(column.dtype).__name__
+    if kind in ("Enum", "Categorical"):
+        levels = column.dtype.categories.to_list() if kind == "Enum" else None
+        return pandas.Categorical(column.to_numpy(), levels)
+    return column.to_list() if column.dtype.is_nested() else column.to_numpy()
+
+
+def kind_of(column: Any) -> str:
+    return str(import_extra("pandas", *PURPOSE).api.types.infer_dtype(column))
+
+
+def known_columns(frame: Any, names: Any) -> list[Hashable]:
+    if names is None:
+        return []
+    names = list(names) if isinstance(names, list | tuple | set) else [names]
+    for name in names:
+        if not isinstance(name, Hashable):
+            cause = f"a column is chosen by its name, not by a {type(name).__name__}"
+            raise ModelError(cause, mend='Write it as `target="price"`.')
+        if name not in frame.columns:
+            mend = suggestion(str(name), [*map(str, frame.columns)])
+            mend = mend or f"Its columns are {some(frame.columns)}."
+            raise ModelError(f"the table has no column `{name}`", mend=mend)
+    return names
+
+
+def require_distinct(names: Iterable[Hashable], owner: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ModelError(f"{owner} has {count} columns called `{name}`", mend="Rename one.")
+
+
+def complete(frame: Any, name: Hashable) -> Any:
+    column = frame[name]
+    if (missing := column.isna().to_numpy()).any():
+        raise ModelError(
+            f"the column `{name}` lacks a value in {first_row(column, missing)}",
+            mend="Drop such rows, or fill them in, perhaps with a level of their own.",
+        )
+    return column
+
+
+def first_row(column: Any, chosen: Array) -> str:
+    others = np.count_nonzero(chosen) - 1
+    return f"row {column.index[chosen.argmax()]}" + f" and {others} more" * (others > 0)
+
+
+def some(items: Any, most: int = 8) -> str:
+    return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (
+        len(items) > most
+    )
