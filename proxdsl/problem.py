@@ -19,7 +19,7 @@ from proxdsl.paths import CrossValidation, Path, trace, validate
 from proxdsl.result import Check, Result
 from proxdsl.solving import Data, by_name, check, read_array, run, solve_outline
 from proxdsl.split import Plan, Split, split
-from proxdsl.tables import check_point, labelled, ties_of, unlabel, unlabel_beside, with_tables
+from proxdsl.tables import check_point, labelled, labels_in, ties_of, unlabel, with_tables
 
 
 def solve(
@@ -209,18 +209,20 @@ def prox(
 ) -> Any:
     """The u that minimises f(u) + ‖u − v‖²/(2·step), for the f in `text`."""
     began, outline = perf_counter(), outline_of(text)
-    given, labels = unlabel_beside(outline, outline.gather(mapping, data), v)
+    given, own = outline.gather(mapping, data), labels_in({"v": v}).get("v")
     v, step = read_array({"v": v}, "v"), read_array({"step": step}, "step")
     if step.shape or step <= 0:
         raise ModelError("`step` must be one positive number", mend="Leave it out for 1.")
+    known = dict.fromkeys(outline.variables(given), own) if own else None
+    given, labels = unlabel(outline, given, known=known, shape=v.shape)
     with np.errstate(all="ignore"):
         model = bind(outline, given, v.shape)
         if not model.variables:
-            return labelled(np.array(v), labels, None)
+            return labelled(np.array(v), own, None)
         (variable,) = model.variables
         parts = {variable: variable.unpacking}
         nearness = Term(Square(), 0.5 / step, parts, -np.ravel(v), outline.program.span)
         plan = split(model._replace(terms=[nearness, *model.terms]))
         # The objective is flat at its minimum, so u is only as exact as the root of the gap.
         result = run(outline, given, plan.task, Options(tol=1e-13), began)
-    return labelled(result[variable.name], labels, variable.name)
+    return result.with_labels(labels)[variable.name]

@@ -5,10 +5,10 @@
 around a public call. `encoding` turns a table with categorical columns into a design matrix.
 """
 
-from proxdsl.tables.calls import check_point, unlabel, unlabel_beside, with_tables
+from proxdsl.tables.calls import check_point, unlabel, with_tables
 from proxdsl.tables.encoding import Design, design
 from proxdsl.tables.frames import Labels, labelled, labels_in
-from proxdsl.tables.labels import ties_of, variable_labels
+from proxdsl.tables.labels import ties_of
 
 __all__ = [
     "Design",
@@ -19,7 +19,5 @@ __all__ = [
     "labels_in",
     "ties_of",
     "unlabel",
-    "unlabel_beside",
-    "variable_labels",
     "with_tables",
 ]

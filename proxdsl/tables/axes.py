@@ -6,7 +6,7 @@ Only shapes are read. Whether they fit is for the binder to say, so a misfit jus
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from proxdsl.arrays import Shape
 from proxdsl.atoms import FUNCTIONS
@@ -20,6 +20,7 @@ from proxdsl.syntax import (
     Name,
     Negate,
     Node,
+    Number,
     Power,
     Product,
     Slice,
@@ -55,13 +56,20 @@ class Axis:
 Axes = tuple[Axis, ...]
 
 
+class Trait(NamedTuple):
+    """All that the ties depend on, of a variable or an entry of the data."""
+
+    shape: Shape
+    is_mask: bool = False
+    axis: int | None = None  # its value, if it could stand for an axis
+
+
 class Ties:
     """The axes of each name and of each node."""
 
-    def __init__(self, outline: Outline, shapes: Mapping[str, Shape], data: Mapping[str, Any]):
-        """`shapes` are those of the variables and the arrays. `data` may give an `axis`."""
-        self.outline, self.data = outline, data
-        self.of_name = {name: tuple(map(Axis, shape)) for name, shape in shapes.items()}
+    def __init__(self, outline: Outline, traits: Mapping[str, Trait]) -> None:
+        self.outline, self.traits = outline, traits
+        self.of_name = {name: tuple(map(Axis, trait.shape)) for name, trait in traits.items()}
         self.of_node: dict[int, Axes] = {}
         self.classes: dict[str, Axis] = {}  # by the name of the labels, an axis of their classes
         self.keyed: set[str] = set()  # data that are looked up by label
@@ -101,10 +109,9 @@ class Ties:
                 found.append(left.pop(0))
             elif left:
                 source = left.pop(0)
-                if own := self.of_node[id(index)]:  # a mask lies along the axis that it picks from
-                    mask = self.data.get(getattr(index, "name", ""))
-                    if getattr(mask, "dtype", None) == bool:  # noqa: E721
-                        source.tie(own[0])
+                own = self.of_node[id(index)]
+                if own and isinstance(index, Name) and self.traits[index.name].is_mask:
+                    source.tie(own[0])
                 if own or isinstance(index, Slice):
                     found.append(Axis(None, self.outline.keys[id(index)], source))
         return (*found, *left)
@@ -159,8 +166,9 @@ class Ties:
         """The place of the axis that a call works along, if it names one."""
         given = dict(node.keywords).get("axis")
         sign, given = (-1, given.operand) if isinstance(given, Negate) else (1, given)
-        value = self.data.get(given.name) if isinstance(given, Name) else getattr(given, "value", 0)
-        if given is None or not isinstance(value, int | float) or value % 1:
+        value: Any = self.traits[given.name].axis if isinstance(given, Name) else None
+        value = given.value if isinstance(given, Number) and given.value in (0, 1, 2) else value
+        if value is None:
             return None
         return sign * int(value) % max(len(self.of_node[id(children(node)[0])]), 1)
 

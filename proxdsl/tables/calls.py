@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from proxdsl.errors import NotConverged
+from proxdsl.arrays import Shape
+from proxdsl.errors import ModelError, NotConverged
 from proxdsl.model import Outline
 from proxdsl.tables.frames import Labels, entries, labels_in
 from proxdsl.tables.labels import (
+    PARTS,
     Data,
     Side,
     are_equal,
     check_agree,
     is_shuffled,
-    layout_of,
     passed_on,
-    shape_of,
+    ties_of,
 )
 
 
@@ -38,36 +39,31 @@ def with_tables(
         raise NotConverged(str(error), error.result.with_labels(labels)) from None
 
 
-def unlabel(outline: Outline, data: Data, vary: Any = None) -> tuple[Data, Labels]:
+def unlabel(
+    outline: Outline,
+    data: Data,
+    vary: Any = None,
+    known: Labels | None = None,
+    shape: Shape | None = None,
+) -> tuple[Data, Labels]:
     """The data with arrays in place of tables, and the labels of the variables.
 
-    `vary` may name a number that the data leave out.
+    `vary` may name a number that the data leave out. `known` holds the labels of what is no longer
+    a table. `shape` is as for `bind`.
     """
-    if not (given := labels_in(data)):
-        return data, given
-    return unlabelled(outline, data, given, {vary: 1.0} if isinstance(vary, str) else {}, None)
-
-
-def unlabel_beside(outline: Outline, data: Data, v: Any) -> tuple[Data, tuple[Any, ...] | None]:
-    """The same for a prox, whose one variable lies along `v`."""
-    own, given = labels_in({"v": v}).get("v"), labels_in(data)
-    names = outline.variables(data) if own or given else []
-    if not names:
-        return data, own
-    if own:
-        given = {names[0]: own, **given}
-    data, labels = unlabelled(outline, data, given, {}, shape_of(v))
-    return data, labels.get(names[0])
-
-
-def unlabelled(
-    outline: Outline, data: Data, given: Labels, spare: Data, shape: tuple[int, ...] | None
-) -> tuple[Data, Labels]:
-    plain = {name: entries(value, name) if name in given else value for name, value in data.items()}
-    if (layout := layout_of(outline, {**spare, **plain}, shape)) is None:
+    tables = labels_in(data)
+    if not (tables or known):
+        return data, tables
+    plain = {
+        name: entries(value, name) if name in tables else value for name, value in data.items()
+    }
+    complete = {vary: 1.0, **plain} if isinstance(vary, str) else plain
+    try:
+        ties = ties_of(outline, complete, shape)
+    except ModelError:  # the call itself will say what is at fault
         return data, {}
-    plain |= {name: data[name] for name in layout.keyed & data.keys()}
-    return plain, passed_on(outline, layout, plain, given)
+    plain |= {name: data[name] for name in ties.keyed & data.keys()}
+    return plain, passed_on(outline, ties, complete, {**(known or {}), **tables})
 
 
 def check_point(point: Any, labels: Labels, owner: str, only_order: bool = False) -> None:
@@ -79,7 +75,7 @@ def check_point(point: Any, labels: Labels, owner: str, only_order: bool = False
         return
     given = getattr(point, "labels", None) or labels_in(point)
     for name in labels.keys() & given.keys():
-        for part, own, found in zip(("index", "columns"), labels[name], given[name], strict=False):
+        for part, own, found in zip(PARTS, labels[name], given[name], strict=False):
             if own is None or found is None or are_equal(own, found):
                 continue
             if not only_order or is_shuffled(own, found):

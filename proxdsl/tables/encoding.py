@@ -269,6 +269,5 @@ def first_row(column: Any, chosen: Array) -> str:
 
 
 def some(items: Any, most: int = 8) -> str:
-    return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (
-        len(items) > most
-    )
+    others = len(items) - most
+    return ", ".join(map(str, items[:most])) + f" and {others} more" * (others > 0)

@@ -14,10 +14,11 @@ from proxdsl.errors import ModelError, Span
 from proxdsl.model import Outline
 from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.shapes import Inference
-from proxdsl.tables.axes import Axis, Ties
+from proxdsl.tables.axes import Axis, Ties, Trait
 from proxdsl.tables.frames import Labels
 
 Data = Mapping[str, Any]
+PARTS = "index", "columns"
 
 
 class Side(NamedTuple):
@@ -40,88 +41,55 @@ class Side(NamedTuple):
         return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(count))
 
 
-class Layout(NamedTuple):
-    """Sets of tied axes, by number."""
-
-    sets: dict[str, tuple[int, ...]]  # for each axis of each name
-    variables: list[str]
-    classes: dict[str, int]  # by the name of a loss's class labels
-    keyed: set[str]
-
-
-def variable_labels(outline: Outline, data: Data, given: Labels) -> Labels:
-    """The variables' labels, for data that had the `given` ones. Disagreements are refused."""
-    layout = layout_of(outline, data)
-    return {} if layout is None else passed_on(outline, layout, data, given)
-
-
-def layout_of(outline: Outline, data: Data, shape: Shape | None = None) -> Layout | None:
-    """None if the model is at fault, which binding it will tell. `shape` is as for `bind`."""
-    kept = kept_layout(outline, shape, *((name, trait(value)) for name, value in data.items()))
+def ties_of(outline: Outline, data: Data, shape: Shape | None = None) -> Ties:
+    """`shape` is as for `bind`. The ties are found once for each text and set of shapes."""
+    traits = {name: trait(value) for name, value in data.items()}
+    kept = kept_ties(outline, shape, *traits.items())
     if not kept:
-        with suppress(ModelError):
-            kept.append(traced(ties_of(outline, data, shape), outline.variables(data)))
-    return kept[0] if kept else None
+        evaluator = Evaluator(outline, data)
+        with np.errstate(all="ignore"):
+            Inference(evaluator, outline.variables(data)).run(shape)
+        variables = {name: Trait(v.shape) for name, v in evaluator.variables.items()}
+        kept.append(Ties(outline, traits | variables))
+    return kept[0]
 
 
 @lru_cache(maxsize=128)
-def kept_layout(outline: Outline, *shapes: Any) -> list[Layout]:
-    """A place for the layout that these shapes give. It keeps no data."""
+def kept_ties(*key: Any) -> list[Ties]:
+    """A place for the ties. They hold no data."""
     return []
 
 
-def trait(value: Any) -> Any:
-    """All that the ties depend on. A small whole number may be an `axis`."""
-    is_axis = isinstance(value, int | float) and value in (-2, -1, 0, 1) and value
-    return shape_of(value), getattr(value, "dtype", None) == bool, is_axis  # noqa: E721
-
-
-def shape_of(value: Any) -> Shape:
+def trait(value: Any) -> Trait:
     if isinstance(value, list | tuple):
         inner = value[0] if value and isinstance(value[0], list | np.ndarray) else None
-        return (len(value), *shape_of(inner))
-    return tuple(getattr(value, "shape", ()))
+        return Trait((len(value), *trait(inner).shape))
+    is_mask = getattr(getattr(value, "dtype", None), "kind", None) == "b"
+    axis = int(value) if isinstance(value, int | np.integer) and -2 <= value < 2 else None
+    return Trait(tuple(getattr(value, "shape", ())), is_mask, axis)
 
 
-def ties_of(outline: Outline, data: Data, shape: Shape | None = None) -> Ties:
-    evaluator = Evaluator(outline, data)
-    with np.errstate(all="ignore"):
-        Inference(evaluator, outline.variables(data)).run(shape)
-    shapes = {name: shape_of(value) for name, value in data.items()}
-    return Ties(outline, shapes | {n: v.shape for n, v in evaluator.variables.items()}, data)
-
-
-def traced(ties: Ties, variables: list[str]) -> Layout:
-    numbers: dict[Axis, int] = {}
-
-    def number(axis: Axis) -> int:
-        return numbers.setdefault(axis.root, len(numbers))
-
-    sets = {name: tuple(map(number, axes)) for name, axes in ties.of_name.items()}
-    classes = {name: number(axis) for name, axis in ties.classes.items() if name in ties.data}
-    return Layout(sets, variables, classes, ties.keyed)
-
-
-def passed_on(outline: Outline, layout: Layout, data: Data, given: Labels) -> Labels:
-    chosen: dict[int, Side] = {}
+def passed_on(outline: Outline, ties: Ties, data: Data, given: Labels) -> Labels:
+    """The variables' labels, for data that had the `given` ones. Disagreements are refused."""
     sides = [
-        (number, Side(name, part, labels))
-        for name, axes in given.items()
-        for number, part, labels in zip(layout.sets[name], ("index", "columns"), axes, strict=False)
+        (axis, Side(name, part, labels))
+        for name, own in given.items()
+        for axis, part, labels in zip(ties.of_name.get(name, ()), PARTS, own, strict=False)
         if labels is not None
     ]
-    for name, number in layout.classes.items():
+    for name in ties.classes.keys() & data.keys():
         with suppress(TypeError):  # labels that can't be sorted are refused later
-            sides.append((number, Side(name, "sorted classes", np.unique(data[name]))))
-    for number, side in sides:
-        first = chosen.setdefault(number, side)
+            sides.append((ties.classes[name], Side(name, "classes", np.unique(data[name]))))
+    chosen: dict[Axis, Side] = {}
+    for axis, side in sides:
+        first = chosen.setdefault(axis.root, side)
         if first is not side and not are_equal(first.labels, side.labels):
             check_agree(first, side, outline.first_use.get(side.name))
-            chosen[number] = side if first.is_default else first
+            chosen[axis.root] = side if first.is_default else first
     return {
-        name: tuple(chosen[number].labels if number in chosen else None for number in numbers)
-        for name, numbers in layout.sets.items()
-        if not chosen.keys().isdisjoint(numbers) and name in layout.variables
+        name: tuple(chosen[axis.root].labels if axis.root in chosen else None for axis in axes)
+        for name, axes in ties.of_name.items()
+        if name not in data and any(axis.root in chosen for axis in axes)
     }
 
 
