@@ -119,8 +119,8 @@ class Problem:
 
     def _repr_latex_(self) -> str:
         ties = ties_of(self._outline, unlabel(self._outline, self._data)[0])
-        arrays = {node for node, axes in ties.of_node.items() if axes}
-        return latex(self._outline, self._outline.variables(self._data), arrays)
+        ranks = {node: len(axes) for node, axes in ties.of_node.items()}
+        return latex(self._outline, self._outline.variables(self._data), ranks)
 
     @property
     def text(self) -> str:
@@ -209,12 +209,12 @@ def prox(
 ) -> Any:
     """The u that minimises f(u) + ‖u − v‖²/(2·step), for the f in `text`."""
     began, outline = perf_counter(), outline_of(text)
-    given, own = outline.gather(mapping, data), labels_in({"v": v}).get("v")
+    gathered, own = outline.gather(mapping, data), labels_in({"v": v}).get("v")
     v, step = read_array({"v": v}, "v"), read_array({"step": step}, "step")
     if step.shape or step <= 0:
         raise ModelError("`step` must be one positive number", mend="Leave it out for 1.")
-    known = dict.fromkeys(outline.variables(given), own) if own else None
-    given, labels = unlabel(outline, given, known=known, shape=v.shape)
+    known = dict.fromkeys(outline.variables(gathered), own) if own else None
+    given, labels = unlabel(outline, gathered, known=known, shape=v.shape)
     with np.errstate(all="ignore"):
         model = bind(outline, given, v.shape)
         if not model.variables:

@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn import linear_model
 
 import proxdsl
-from proxdsl.methods import choice
 from proxdsl.display import progress
+from proxdsl.methods import choice
 
 N, P = 30, 12
 random = np.random.default_rng(0)
@@ -287,7 +287,7 @@ def test_plots_show_the_path_and_the_curve():
 
 def test_a_missing_plotting_library_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r'pip install matplotlib'):
+    with pytest.raises(ImportError, match=r"pip install matplotlib"):
         path(values=[1]).plot()
 
 
@@ -298,3 +298,14 @@ def test_a_progress_bar_shows_only_in_a_terminal(terminal, monkeypatch):
     monkeypatch.setattr(progress, "PATIENCE", 0.0)
     path(values=[3, 2, 1])
     assert ("1/3" in stream.getvalue()) == terminal
+
+
+def test_a_point_has_duals():
+    text, data = "0.5*sumsq(X@w - y) s.t. norm1(w) <= t", {"X": X.copy(), "y": y}
+    bounded = proxdsl.path(text, data, vary="t", values=[0.5, 1.0])
+    point = bounded.point(0)
+    np.testing.assert_allclose(point.duals, np.abs(X.T @ (X @ point["w"] - y)).max(), rtol=1e-5)
+    assert path(values=[1]).point(0).duals == []
+    data["X"] *= 2
+    with pytest.raises(proxdsl.ModelError, match="changed in place"):
+        _ = bounded.point(1).duals

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from proxdsl.atoms import FUNCTIONS
 from proxdsl.model import Outline
@@ -53,17 +53,15 @@ NOTATIONS = {
 }
 
 
-def latex(outline: Outline, over: list[str], arrays: Collection[int]) -> str:
-    """The model as one display. `arrays` holds the ids of the nodes that are not scalars."""
-    rows = [
-        rf"{words} & \displaystyle {formula}" for words, formula in lines(outline, over, arrays)
-    ]
+def latex(outline: Outline, over: list[str], ranks: Mapping[int, int]) -> str:
+    """The model as one display. `ranks` holds each node's number of axes, by its id."""
+    rows = [rf"{words} & \displaystyle {formula}" for words, formula in lines(outline, over, ranks)]
     return r"$$\begin{array}{ll}" + r" \\ ".join(rows) + r"\end{array}$$"
 
 
-def lines(outline: Outline, over: list[str], arrays: Collection[int]) -> list[tuple[str, str]]:
+def lines(outline: Outline, over: list[str], ranks: Mapping[int, int]) -> list[tuple[str, str]]:
     """The objective and each constraint, with the words that stand before it."""
-    program, setter = outline.program, Typesetter(outline.first_use, arrays)
+    program, setter = outline.program, Typesetter(outline.first_use, ranks)
     goal = r"\mathrm{maximize}" if program.maximize else r"\mathrm{minimize}"
     unknowns = r",\,".join(map(setter.name, over))
     found = [(rf"\underset{{{unknowns}}}{{{goal}}}" if over else goal, setter(program.objective))]
@@ -94,8 +92,8 @@ def symbol(name: str) -> str:
 
 
 class Typesetter:
-    def __init__(self, names: Collection[str], arrays: Collection[int]) -> None:
-        self.arrays, self.uses = arrays, Counter(map(symbol, names))
+    def __init__(self, names: Collection[str], ranks: Mapping[int, int]) -> None:
+        self.ranks, self.uses = ranks, Counter(map(symbol, names))
 
     def name(self, name: str) -> str:
         return symbol(name) if self.uses[symbol(name)] < 2 else upright(name)
@@ -104,7 +102,8 @@ class Typesetter:
         match node:
             case Number():
                 digits, _, power = str(node).replace("inf", r"\infty").partition("e")
-                return rf"{digits} \times 10^{{{int(power)}}}" if power else digits
+                scaled = rf"{digits} \times 10^{{{int(power or 0)}}}".removeprefix(r"1 \times ")
+                return scaled if power else digits
             case Name(name):
                 return self.name(name)
             case Literal(value):
@@ -149,26 +148,25 @@ class Typesetter:
         return rf"\left({text}\right)" if is_raised else f"{{{text}}}"
 
     def product(self, node: Product) -> str:
-        first, is_array = node.operands[0], self.is_array(node.operands[0])
-        text = self.wrapped(first, Sum)
-        for place, (operator, operand) in enumerate(
-            zip(node.operators, node.operands[1:], strict=True)
-        ):
+        text, has_array, is_entrywise = "", False, False
+        before, after = ("", *node.operators), (*node.operators, "")
+        for operator, operand, following in zip(before, node.operands, after, strict=True):
+            rank = self.ranks.get(id(operand), 0)
+            own = self.wrapped(operand, Sum, *([Negate, Product] if operator else []))
+            if following == "@" and rank == 1 and not (has_array or isinstance(operand, Transpose)):
+                own = rf"{self.base(operand)}^{{\top}}"  # a vector on the left acts as a row
             if operator == "/":
-                text = rf"\frac{{{text if place else self(first)}}}{{{self(operand)}}}"
+                text = rf"\frac{{{text}}}{{{self(operand)}}}"
+            elif not operator:
+                text = self(operand) if following == "/" else own
+            elif operator == "*" and has_array and rank:
+                text, is_entrywise = rf"{text} \odot {own}", True
+            elif operator == "@" and is_entrywise:
+                text, is_entrywise = rf"\left({text}\right)\,{own}", False
             else:
-                right = self.wrapped(operand, Sum, Negate, Product)
-                sign = r" \cdot " if right.lstrip("{")[0].isdigit() else r"\,"
-                if operator == "*" and is_array and self.is_array(operand):
-                    sign = r" \odot "
-                elif operator == "@" and r"\odot" in text and place:
-                    text = rf"\left({text}\right)"
-                text += sign + right
-            is_array = is_array or self.is_array(operand)
+                text += (r" \cdot " if own.lstrip("{")[0].isdigit() else r"\,") + own
+            has_array = has_array or rank > 0
         return text
-
-    def is_array(self, node: Node) -> bool:
-        return id(node) in self.arrays
 
     def call(self, node: Call) -> str:
         name = FUNCTIONS[node.name].names[0] if node.name in FUNCTIONS else node.name

@@ -22,23 +22,24 @@ def own_axes(ax: Any, label: str) -> Any:
 
 
 def plot_convergence(history: list[Any], title: str, ax: Any) -> Any:
-    """The proven gap, and the objective's distance from its last value."""
+    """The objective's error, by what the last gap proves, and the gaps found on the way."""
     ax = own_axes(ax, "iteration")
     iterations, _, values, gaps = np.array(history, dtype=float).reshape(-1, 4).T
+    last, proven = values[-1:], np.nan_to_num(gaps[-1:], posinf=0.0)
     with np.errstate(all="ignore"):
-        distances = np.abs(values - values[-1:]) / np.abs(values[-1:] + (values[-1:] == 0))
-    curves = [(gaps, "proven gap", "-"), (distances[:-1], "distance to the last objective", "--")]
-    for heights, label, style in curves:
+        errors = np.abs(values - last) / np.abs(last + (last == 0)) + proven
+    errors[-1:] = gaps[-1:]
+    for heights, label, marker in (errors, "objective", "."), (gaps, "proven gap", "x"):
         if len(shown := np.flatnonzero(np.isfinite(heights))):
-            marker = "o" * (len(shown) <= MOST_KNOTS)
             points = iterations[shown], np.maximum(heights[shown], EPSILON)
-            ax.plot(*points, linestyle=style, marker=marker, markersize=4, label=label)
+            ax.plot(*points, marker=marker * (len(shown) <= MOST_KNOTS), label=label)
     ax.set_yscale("log")
+    ax.set_ylim(top=max(ax.get_ylim()[1], 1.0))
     ax.set_ylabel("relative error")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     ax.set_title(title, fontsize="medium")
     if ax.lines:
-        ax.legend()
+        ax.legend(loc="upper right", frameon=False)
     return ax
 
 
@@ -63,8 +64,10 @@ def plot_path(
     order = order[~np.isnan(table[order, 0])]
     values, table = values[order], table[order]
     sizes, counts = np.abs(table).sum(axis=0), np.count_nonzero(table, axis=1)
-    largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LINES)]
-    along, lines = values, table[:, largest].T
+    # Those that are non-zero for longest come first, since their sizes depend on their units.
+    ranked = np.lexsort((-sizes, -np.count_nonzero(table, axis=0)))
+    leading = ranked[: min(np.count_nonzero(sizes), MOST_LINES)]
+    along, lines = values, table[:, leading].T
     if straight:  # a log scale bends the lines between knots
         scale = ax.xaxis.get_transform()
         low, high = scale.transform(values[[0, -1]])
@@ -75,7 +78,7 @@ def plot_path(
             ax.axvline(value, color="0.9", linewidth=0.6, zorder=0)
     if len(lines) > MOST_LABELS:
         ax.plot(along, lines[MOST_LABELS:].T, color="0.75", linewidth=0.6)
-    names = [entry_name(name, shape, labels, entry) for entry in largest[:MOST_LABELS]]
+    names = [entry_name(name, shape, labels, entry) for entry in leading[:MOST_LABELS]]
     drawn = [
         ax.plot(along, line, marker="o" * (len(values) == 1), label=label)[0]
         for label, line in zip(names, lines, strict=False)
@@ -83,7 +86,7 @@ def plot_path(
     if shape:
         ax.axhline(0.0, color="0.3", linewidth=0.8)
         count_on_top(ax, values, counts)
-    if shape and len(largest):
+    if shape and len(leading):
         legend = ax.legend(
             drawn, names, loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False
         )

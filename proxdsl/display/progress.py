@@ -10,6 +10,7 @@ from typing import Any
 
 PATIENCE = 1.0  # seconds; shorter work doesn't even import tqdm
 LONGEST_SILENCE = 5.0  # seconds between the lines of a log
+LOG_HEADING = f"{'objective':>18} {'gap':>8} {'non-zero':>9} {'seconds':>9}"
 
 
 def new_bar(label: str, **style: Any) -> Any:
@@ -50,22 +51,29 @@ class Progress:
 
 
 class GapBar:
-    """One solve's bar: the share of the digits that `tol` asks for which the gap has proved."""
+    """One solve's bar: how many of the digits that `tol` asks for have been reached.
 
-    def __init__(self, method: str, tol: float) -> None:
+    Most methods find a gap only near the end. Until then, the objective's last change stands in.
+    """
+
+    def __init__(self, tol: float) -> None:
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-        self.bar, self.tol = new_bar(method, total=1.0, miniters=0, bar_format=layout), tol
+        self.bar, self.tol = new_bar("solve", total=1.0, miniters=0, bar_format=layout), tol
 
-    def show(self, method: str, record: Any, x: Any, final: bool) -> None:
+    def show(self, method: str, iteration: int, history: list[Any], x: Any) -> None:
         if self.bar is None:
             return
-        note, share = f"iteration {record.iteration}", 0.0
-        if record.gap is not None and record.gap < math.inf:
-            share = math.log(max(record.gap, self.tol)) / math.log(self.tol)
-            note += f", gap {record.gap:.1e}"
+        note, left = f"iteration {iteration}", math.inf
+        if history and history[-1].gap is not None:
+            left = history[-1].gap
+            note += f", gap {left:.1e}"
+        elif len(history) > 1 and (value := history[-1].value):
+            left = abs(history[-2].value / value - 1)
+            note += f", objective {value:.8g}"
+        share = math.log(max(left, self.tol)) / math.log(self.tol) if left < 1 else 0.0
         self.bar.set_description_str(method, refresh=False)
         self.bar.set_postfix_str(note, refresh=False)
-        self.bar.update(max(share - self.bar.n, 0.0))
+        self.bar.update(max(min(share, 0.99) - self.bar.n, 0.0))
 
     def close(self) -> None:
         if self.bar is not None:
@@ -75,23 +83,30 @@ class GapBar:
 class Log:
     """What `verbose` prints: a solve's records at intervals that grow, under each method's name."""
 
-    def __init__(self, method: str, tol: float) -> None:
+    def __init__(self, tol: float) -> None:
         self.method, self.tol, self.count, self.last = "", tol, 0, 0.0
+        self.unprinted: str | None = None  # the newest line, in case it is a method's last
 
-    def show(self, method: str, record: Any, x: Any, final: bool) -> None:
+    def show(self, method: str, iteration: int, history: list[Any], x: Any) -> None:
+        if not history or (record := history[-1]).iteration != iteration:
+            return
         if method != self.method:
+            self.close()
             print(f"{method} on {len(x):,} unknowns, to a gap of {self.tol:g}")
-            print(f"{'iteration':>9} {'objective':>18} {'gap':>8} {'non-zero':>9} {'seconds':>9}")
+            print(f"{'iteration':>9} {LOG_HEADING}")
             self.method, self.count = method, 0
         self.count += 1
+        line = log_line(record.value, record.gap, (x != 0).sum(), record.seconds)
+        self.unprinted = f"{record.iteration:9d} {line}"
         is_round = self.count % 10 ** int(math.log10(self.count)) == 0
-        if final or is_round or record.seconds - self.last >= LONGEST_SILENCE:
+        if is_round or record.seconds - self.last >= LONGEST_SILENCE:
             self.last = record.seconds
-            line = log_line(record.value, record.gap, (x != 0).sum(), record.seconds)
-            print(f"{record.iteration:9d} {line}", flush=True)
+            self.close()
 
     def close(self) -> None:
-        """Nothing is left to clear."""
+        if self.unprinted:
+            print(self.unprinted, flush=True)
+        self.unprinted = None
 
 
 def log_line(value: float, gap: float | None, count: int, seconds: float) -> str:

@@ -34,7 +34,7 @@ def summary(name: str, value: Array, labels: tuple[Any, ...] | None) -> list[str
         heading += f", of which the {MOST_LISTED} largest are"
         sizes = np.abs(value.flat[chosen])
         chosen = np.sort(chosen[np.argpartition(-sizes, MOST_LISTED)[:MOST_LISTED]])
-    names = [entry_name(name, value.shape, labels, entry) for entry in chosen]
+    names = [entry_name(name, value.shape, labels, entry) for entry in chosen.tolist()]
     width = max(map(len, names), default=0)
     rows = zip(names, value.flat[chosen], strict=True)
     return [heading, *(f"  {own:{width}}  {number: .6g}" for own, number in rows)]

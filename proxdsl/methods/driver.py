@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -10,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxdsl.certify import State, certify
+from proxdsl.display import progress
+from proxdsl.display.progress import GapBar, Log
 from proxdsl.errors import Infeasible, ModelError, NotConverged, Unbounded
 from proxdsl.methods.duals import conflict, multipliers
 from proxdsl.model import Model
@@ -68,23 +69,32 @@ def drive(
         facts = task.value(value), status, state.gap, method, iteration, perf_counter() - began
         return Result(variables, *facts, history, duals, state if task.objective.links else None)
 
-    for iteration, state in enumerate(states, start=1):
-        task, method = getattr(state, "source", None) or first
-        status, seconds = state.status, perf_counter() - began
-        if state.value is not None:
-            history.append(Record(iteration, seconds, task.value(state.value), state.gap))
-            if options.verbose:
-                report(method, history, final=status != "running")
-        answer = options.callback is not None and options.callback(result(state, status))
-        stop = answer is True or answer is np.True_  # not whatever a logging call happens to return
-        if status != "running":
-            break
-        out_of_time = options.time_limit is not None and seconds >= options.time_limit
-        if stop or out_of_time or iteration == options.max_iter:
-            status = "stopped" if stop else "time_limit" if out_of_time else "iteration_limit"
-            if state.gap is None and not task.objective.links:
-                state = certify(task.objective, state.x, options.tol, effort=1)
-            break
+    watch: Log | GapBar | None = Log(options.tol) if options.verbose else None
+    try:
+        for iteration, state in enumerate(states, start=1):
+            task, method = getattr(state, "source", None) or first
+            status, seconds = state.status, perf_counter() - began
+            if state.value is not None:
+                history.append(Record(iteration, seconds, task.value(state.value), state.gap))
+            if seconds >= progress.PATIENCE and not watch and iteration > 1 and status == "running":
+                watch = GapBar(options.tol)
+            if watch:
+                watch.show(method, iteration, history, state.x)
+            answer = options.callback is not None and options.callback(result(state, status))
+            stop = answer is True or answer is np.True_  # not whatever a logging call may return
+            if status != "running":
+                break
+            out_of_time = options.time_limit is not None and seconds >= options.time_limit
+            if stop or out_of_time or iteration == options.max_iter:
+                status = "stopped" if stop else "time_limit" if out_of_time else "iteration_limit"
+                if state.gap is None and not task.objective.links:
+                    state = certify(task.objective, state.x, options.tol, effort=1)
+                break
+    finally:
+        if watch:
+            watch.close()
+    if options.verbose:
+        print(f"{status} after {iteration} iteration{'s' * (iteration > 1)}")
     if status == "infeasible":
         raise Infeasible(conflict(task, state))
     if status == "unbounded":
@@ -101,13 +111,3 @@ def drive(
             result(state, "not_converged"),
         )
     return result(state, status)
-
-
-def report(method: str, history: list[Record], final: bool) -> None:
-    """Print the newest record, at intervals that grow."""
-    record, count = history[-1], len(history)
-    if count == 1:
-        print(f"{method}\n{'iteration':>9} {'seconds':>9} {'objective':>18} {'gap':>8}")
-    if final or count % 10 ** int(math.log10(count)) == 0:
-        gap = "" if record.gap is None else f"{record.gap:.1e}"
-        print(f"{record.iteration:9d} {record.seconds:9.3f} {record.value:18.10g} {gap:>8}")

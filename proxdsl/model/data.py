@@ -78,7 +78,7 @@ def table_entries(table: Any, name: str) -> Array:
     if all(kind.kind in "biuf" for kind in kinds):
         if table.ndim == 2 and kinds and all(getattr(k, "fill_value", None) == 0 for k in kinds):
             return table.sparse.to_coo()
-        if len(kinds) == 1 and isinstance(*kinds, np.dtype):
+        if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype):
             return table.to_numpy()
     elif table.ndim == 2:
         for label, column in table.items():

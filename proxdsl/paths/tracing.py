@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, check_fits
-from proxdsl.display.progress import Progress, log_line
+from proxdsl.display.progress import LOG_HEADING, Progress, log_line
 from proxdsl.errors import ModelError, NotConverged, from_plain
 from proxdsl.methods import Options
 from proxdsl.model import Outline, bind
@@ -63,7 +63,7 @@ def watched(steps: Iterator[Step], walk: Walk, progress: Progress) -> Iterator[S
     """The steps, each shown to whoever asked, until the callback returns True."""
     callback, verbose = walk.options.callback, walk.options.verbose
     if verbose:
-        print(f"{walk.family.vary:>12} {'objective':>18} {'gap':>8} {'non-zero':>9} {'seconds':>9}")
+        print(f"{walk.family.vary:>12} {LOG_HEADING}")
     for step in steps:
         yield step
         progress.advance()

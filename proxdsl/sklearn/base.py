@@ -35,7 +35,7 @@ class ProxEstimator(BaseEstimator):
         text: str,
         params: Mapping[str, Any] | None = None,
         *,
-        tol: float = 1e-6,
+        tol: float = 1e-8,  # scikit-learn compares predictions, which are less exact than the gap
         method: str = "auto",
         max_iter: int | None = None,
         time_limit: float | None = None,

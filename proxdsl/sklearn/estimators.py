@@ -79,6 +79,8 @@ class ProxClassifier(ClassifierMixin, ProxEstimator):
         self.results_ = [self._solve(X, target, weights, given) for target in targets]
         coefficients, intercepts = zip(*map(self._linear_parts, self.results_), strict=True)
         self.coef_, self.intercept_ = np.vstack(coefficients), np.hstack(intercepts)
+        if negative is None:  # only differences count, so the solver's level is arbitrary
+            self.intercept_ -= self.intercept_.mean()
         if len(classes) == len(self.coef_) == 2:  # scikit-learn gives two classes one score
             self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
         self.classes_, self.n_iter_ = classes, max(result.iterations for result in self.results_)

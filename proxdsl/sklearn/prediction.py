@@ -5,6 +5,7 @@ A text whose prediction is not a known function of that score is refused, never 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,9 +13,11 @@ from typing import NamedTuple
 from proxdsl.errors import ModelError
 from proxdsl.model import Outline
 from proxdsl.model.outline import signed_summands
+from proxdsl.sklearn.probing import is_best
 from proxdsl.syntax import Call, Name, Negate, Node, Number, Product, Sum, children
 
 PREPROCESS = "Write it as `X@w + b`, and centre or scale X in a pipeline."
+SCORES_OF_A_QUARTER = {"identity": 0.25, "log": -math.log(4), "logit": -math.log(3)}
 
 
 class Use(NamedTuple):
@@ -103,6 +106,16 @@ class Scores:
             if meets_w and "X" in left and self.w not in left:
                 raise unreadable(node, PREPROCESS)
 
+    def prefer(self, y: float, score: float, *rivals: float) -> bool:
+        """Whether the terms that hold the score fit this `y` best at this score."""
+        holders = {id(node) for use in self.uses for node in (use.node, *use.around)}
+        terms = [node for _, node in self.outline.summands if id(node) in holders]
+        return is_best(self.outline, terms, y, score, list(rivals))
+
+    def fit_link(self, link: str) -> bool:
+        score = SCORES_OF_A_QUARTER[link]
+        return self.prefer(0.25, score, score - 1e-3, score + 1e-3)
+
     def meeting_y(self) -> list[Use]:
         """The uses in the terms that hold `y`. With a `b` in the text, each must have it."""
         program = self.outline.program
@@ -140,12 +153,11 @@ def is_log_odds(around: tuple[Node, ...]) -> bool:
     return names[:1] == ["logistic"]
 
 
-def margin_sign(use: Use) -> float:
-    """1 where the score stands in `y*(score)`, -1 in `-y*(score)`, and otherwise 0."""
+def is_margin(use: Use) -> bool:
+    """Whether the score stands in `y*(score)` or `-y*(score)`."""
     inner = use.around[0] if use.around else None
-    if not (isinstance(inner, Product) and inner.operators == ("*",)) or use.target:
-        return 0.0
-    return use.sign * sum(sign_of(operand, "y") for operand in inner.operands)
+    is_pair = isinstance(inner, Product) and inner.operators == ("*",)
+    return is_pair and any(sign_of(operand, "y") for operand in children(use.around[0]))
 
 
 @lru_cache(maxsize=128)
@@ -157,52 +169,38 @@ def link_of(outline: Outline) -> str:
         function = function_around(use)
         if use.target or (use.sign > 0 and function in ("log", "kl_div")):
             links.add("identity")
-        elif is_log_odds(use.around) or function == "logistic_loss":
+        elif is_log_odds(use.around):
             links.add("logit")
         elif function in ("poisson_loss", "exp"):
             links.add("log")
-    if len(links) != 1:
+    is_residual = any(use.target for use in scores.uses)
+    if len(links) != 1 or not (is_residual or scores.fit_link(*links)):
         raise unreadable(
             outline.program.objective,
             "Write a loss of the residual `X@w + b - y`, or `poisson_loss(X@w + b, y)`.",
         )
-    check_direction(scores)
     return links.pop()
-
-
-def check_direction(scores: Scores) -> None:
-    """Refuse `loss(-X@w, y)`, which would turn every prediction round."""
-    for use in scores.uses:
-        if use.sign < 0 and (function_around(use) or "").endswith("_loss"):
-            raise unreadable(use.node, "Leave out the minus sign.")
 
 
 @lru_cache(maxsize=128)
 def form_of(outline: Outline) -> Form:
     """For a classifier."""
-    scores = Scores(outline)
-    check_direction(scores)
-    uses, forms = scores.meeting_y(), set()
-    # In `logistic(z) - y*z`, the labels are 0 and 1.
-    if any(is_log_odds(use.around) and use.sign > 0 and not use.target for use in scores.uses):
-        return Form(0.0, True)
-    for use in uses:
-        function, margin = function_around(use), margin_sign(use)
-        if function == "softmax_loss":
-            forms.add(Form(None, True))
-        elif function in ("logistic_loss", "hinge_loss") or use.target:
+    scores, forms = Scores(outline), set()
+    for use in scores.meeting_y():
+        function = function_around(use)
+        if function == "softmax_loss" and use.sign > 0:
+            return Form(None, True)
+        if function in ("logistic_loss", "hinge_loss") or use.target:
             forms.add(Form(-1.0, function == "logistic_loss"))
-        elif margin:
-            outer = use.around[1:]
-            while outer and isinstance(outer[0], Negate):
-                margin, outer = -margin, outer[1:]
-            if is_log_odds(outer) and margin > 0:
-                raise unreadable(use.around[0], "Write `logistic_loss(X@w + b, y)`.")
-            forms.add(Form(-1.0, is_log_odds(outer)))
-    if len({form.negative for form in forms}) != 1:
+        elif is_margin(use):
+            outer = [node for node in use.around[1:] if not isinstance(node, Negate)]
+            forms.add(Form(-1.0, is_log_odds(tuple(outer))))
+    if any(is_log_odds(use.around) and not use.target for use in scores.uses):
+        forms = {Form(0.0, True)} if scores.fit_link("logit") else set()  # `logistic(z) - y*z`
+    if not (forms and scores.prefer(1.0, 1.0, -1.0)):
         raise unreadable(
             outline.program.objective,
             "Write `logistic_loss`, `hinge_loss` or `softmax_loss` of `X@w + b` and `y`, or a "
-            "loss of the margin `y*(X@w + b)`.",
+            "loss that falls as the margin `y*(X@w + b)` grows.",
         )
-    return min(forms, key=lambda form: form.log_odds)
+    return min(forms)

@@ -156,8 +156,8 @@ class Ties:
         elif name == "vec":
             return (Axis(None, name, *x),)
         elif name == "diff":
-            along = self.axis_of(node) or 0
-            return tuple(Axis(None, name, a) if i == along else a for i, a in enumerate(x))
+            cut = self.axis_of(node) or 0
+            return tuple(Axis(None, name, a) if i == cut else a for i, a in enumerate(x))
         elif (along := self.axis_of(node)) is not None:
             return tuple(axis for place, axis in enumerate(x) if place != along)
         return ()

@@ -264,7 +264,7 @@ def complete(frame: Any, name: Hashable) -> Any:
 
 
 def first_row(column: Any, chosen: Array) -> str:
-    others = np.count_nonzero(chosen) - 1
+    others = int(chosen.sum()) - 1
     return f"row {column.index[chosen.argmax()]}" + f" and {others} more" * (others > 0)
 
 
