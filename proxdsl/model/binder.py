@@ -12,7 +12,6 @@ from proxdsl.arrays import Array, Shape, filled, is_finite, is_nonnegative
 from proxdsl.errors import ModelError, Span
 from proxdsl.expression import Expression, NotFinite, Variable, require_finite
 from proxdsl.model.constraints import Constraints
-from proxdsl.model.data import check_labels_agree
 from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.outline import Outline
 from proxdsl.model.shapes import Inference
@@ -29,7 +28,6 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
 
     A `shape` is that of the one variable. Smooth terms' matrices are left to `check_matrices`.
     """
-    check_labels_agree(data, outline.first_use)
     evaluator, names = Evaluator(outline, data), outline.variables(data)
     inference = Inference(evaluator, names)
     inference.run(shape)

@@ -10,13 +10,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils import check_array, check_consistent_length, check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from proxdsl.arrays import Array
-from proxdsl.errors import ModelError, suggestion
+from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.methods import Options
 from proxdsl.model import Outline, outline_of
+from proxdsl.model.data import table_entries
 from proxdsl.paths.validation.rows import rows_of
 from proxdsl.result import Result
 from proxdsl.sklearn.prediction import coefficients_in
@@ -70,10 +71,11 @@ class ProxEstimator(BaseEstimator):
 
     def _read(self, X: Any, y: Any, weights: Any, **y_checks: Any) -> tuple[Array, Array, Any]:
         """The arrays, without the rows of weight zero."""
-        if is_plain(X, 2) and is_plain(y, 1) and len(X) == len(y) and np.isfinite(y).all():
-            validate_data(self, X, skip_check_array=True)
-        else:  # the solve finds NaN in X without a pass of its own
-            X, y = validate_data(self, X, y, **MATRIX, ensure_all_finite=False, **y_checks)
+        named, X, y = X, as_array(X), y.to_numpy() if hasattr(y, "to_numpy") else y
+        if not (is_plain(X, 2) and is_plain(y, 1) and len(X) == len(y) and np.isfinite(y).all()):
+            # The solve finds NaN in X without a pass of its own.
+            X, y = check_X_y(X, y, **MATRIX, ensure_all_finite=False, estimator=self, **y_checks)
+        validate_data(self, named if labels_in({"X": named}) else X, skip_check_array=True)
         if weights is None:
             return X, y, None
         weights = np.full(len(y), weights) if np.isscalar(weights) else weights
@@ -117,6 +119,14 @@ class ProxEstimator(BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **MATRIX)
         return X @ self.coef_.T + self.intercept_
+
+
+def as_array(X: Any) -> Any:
+    """A table is read as `solve` reads it, which is faster, and names a column that is at fault."""
+    try:
+        return table_entries(X, "X") if labels_in({"X": X}) else X
+    except ValueError as error:
+        raise from_plain(error) from None
 
 
 def is_plain(value: Any, axes: int) -> bool:
