@@ -32,7 +32,7 @@ def compacted(matrix: Array, places: Array) -> Array:
     return matrix[: len(places)]
 
 
-def require_single(squares: Array, is_lost: Callable[[Array], bool]) -> None:
+def require_single(squares: Array, is_lost: Callable[[Array], Array]) -> None:
     """Raise `OverflowError` unless float32 holds columns of these squared lengths.
 
     `is_lost` tells whether any of the columns that seem to be zero is not.
