@@ -1,5 +1,7 @@
 """Optimisation models as one line of text, compiled to fast, certified proximal solvers."""
 
+from importlib import import_module as _import_module
+
 from proxdsl.atoms.user import Proximable, Smooth
 from proxdsl.errors import Infeasible, ModelError, NotConverged, SolveError, Unbounded
 from proxdsl.paths import CrossValidation, Path
@@ -28,3 +30,9 @@ __all__ = [
     "prox",
     "solve",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "sklearn":  # scikit-learn is optional, and slow to import
+        return _import_module("proxdsl.sklearn")
+    raise AttributeError(f"module 'proxdsl' has no attribute {name!r}")

@@ -145,6 +145,7 @@ def test_a_grid_search_in_worker_processes():
         (ProxRegressor, "sumsq(X@w - b - y) over w, b", "Write it as `X@w \\+ b`"),
         (ProxRegressor, "sumsq(X@w + y)", "can't tell"),
         (ProxRegressor, "sumsq(X@w - log(y))", "missing from the predictions"),
+        (ProxRegressor, "sumsq(X@w + w[0] - y)", "missing from the predictions"),
         (ProxRegressor, "sumsq(X@(2*w) - y)", "can't tell"),
         (ProxRegressor, "sum(poisson_loss(2*(X@w), y))", "can't tell"),
         (ProxRegressor, "sum(poisson_loss(-X@w, y))", "can't tell"),

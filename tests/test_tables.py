@@ -1,6 +1,7 @@
 """Labels go from tables to results, and tables with categories become design matrices."""
 
 import pickle
+import subprocess
 import sys
 
 import numpy as np
@@ -186,6 +187,22 @@ def test_group_weights_are_looked_up_by_label():
     assert_allclose(shuffled["w"], solve("sumsq(X@w - y) + norm1(v*w)", DATA)["w"], atol=1e-8)
 
 
+def test_an_emitted_module_reads_tables():
+    solver, data = {}, {"X": X.assign(d=X["d"] > 0), "y": y, "lam": 1}
+    exec(Problem(LASSO, data).emit(), solver)
+    assert_allclose(solver["solve"](data, tol=1e-12)["w"], solve(LASSO, data)["w"], atol=1e-5)
+
+
+def test_plain_arrays_import_no_optional_library():
+    script = (
+        "import sys, proxdsl; repr(proxdsl.solve('sumsq(x - y)', y=[1, 2]));"
+        "assert not {'pandas', 'polars', 'sklearn', 'matplotlib', 'tqdm'} & set(sys.modules);"
+        "sys.modules['sklearn'] = None; proxdsl.sklearn"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "`pip install scikit-learn`" in ended.stderr
+
+
 def test_points_and_proxes_are_checked_too():
     problem, other = Problem(LASSO, DATA), v.set_axis(list("wxyz"))
     with pytest.raises(ModelError, match=r"start's index of `w`.*orders"):
@@ -242,6 +259,10 @@ class TestDesign:
         assert list(result["w"].index) == data.columns
         pd.testing.assert_frame_equal(TABLE, before)
 
+    def test_a_constant_column_is_not_scaled_by_its_rounding(self):
+        for sparse in False, True:
+            assert design({"a": [0.1] * 3}, standardize=True, sparse=sparse).scale == [1]
+
     def test_reference_levels_and_numbered_categories(self):
         data = design(TABLE[["size", "grade"]], categorical="size", drop_first=True)
         assert data.columns == ["size[2.0]", "size[3.0]", "size[6.0]", "grade[high]"]
@@ -259,6 +280,7 @@ class TestDesign:
             (TABLE.assign(size=pd.Timestamp("2020")), "`size` holds datetime"),
             (TABLE.assign(**{"grade[low]": 1}), "2 columns called `grade\\[low\\]`"),
             (TABLE.rename(columns={"price": "prices"}), "Did you mean `prices`"),
+            (X.assign(price=y, name=[f"flat {row}" for row in ROWS]), "`name` differs in every"),
             (TABLE[:0], "no rows"),
             (ENCODED, "not a ndarray"),
         ],

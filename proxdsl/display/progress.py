@@ -58,14 +58,18 @@ class GapBar:
 
     def __init__(self, tol: float) -> None:
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-        self.bar, self.tol = new_bar("solve", total=1.0, miniters=0, bar_format=layout), tol
+        self.bar, self.tol = new_bar("solve", total=1.0, bar_format=layout), tol
+        self.gap: float | None = None  # the newest among the records that were `seen`
+        self.seen, self.due = 0, 0.0
 
     def show(self, method: str, iteration: int, history: list[Any], x: Any) -> None:
         if self.bar is None:
             return
-        note, left = f"iteration {iteration}", math.inf
-        if history and history[-1].gap is not None:
-            left = history[-1].gap
+        for record in history[self.seen :]:
+            self.gap = self.gap if record.gap is None else record.gap
+        note, left, self.seen = f"iteration {iteration}", math.inf, len(history)
+        if self.gap is not None:
+            left = self.gap
             note += f", gap {left:.1e}"
         elif len(history) > 1 and (value := history[-1].value):
             left = abs(history[-2].value / value - 1)
@@ -73,7 +77,10 @@ class GapBar:
         share = math.log(max(left, self.tol)) / math.log(self.tol) if left < 1 else 0.0
         self.bar.set_description_str(method, refresh=False)
         self.bar.set_postfix_str(note, refresh=False)
-        self.bar.update(max(min(share, 0.99) - self.bar.n, 0.0))
+        self.bar.n = min(share, 0.99)  # it may fall, when the first gap is found
+        if perf_counter() >= self.due:
+            self.due = perf_counter() + self.bar.mininterval
+            self.bar.refresh()
 
     def close(self) -> None:
         if self.bar is not None:

@@ -16,7 +16,8 @@ def entry_name(name: str, shape: Shape, labels: tuple[Any, ...] | None, entry: i
     if not shape:
         return name
     places = zip(np.unravel_index(entry, shape), labels or [None] * len(shape), strict=True)
-    text = ", ".join(str(place if axis is None else axis[place]) for place, axis in places)
+    own = (place if axis is None else axis[place] for place, axis in places)
+    text = ", ".join(" ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in own)
     text = " ".join(text.split())
     text = text if len(text) <= LONGEST_NAME else f"{text[: LONGEST_NAME - 1]}…"
     return text if labels else f"{name}[{text}]"

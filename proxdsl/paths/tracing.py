@@ -115,6 +115,8 @@ def collect(
         statuses[row] = "time_limit" if perf_counter() >= walk.deadline else "stopped"
         for table in tables.values():
             table[row] = np.nan
+    # Only constraints make it worth keeping the data alive.
+    kept = family.data if family.outline.program.constraints else {}
     return Path(
         family.vary,
         values,
@@ -126,7 +128,7 @@ def collect(
         np.array(iterations),
         perf_counter() - walk.began,
         straight,
-        _duals_at=partial(duals_at, family.outline, family.data, family.vary, walk.options.tol),
+        _duals_at=partial(duals_at, family.outline, kept, family.vary, walk.options.tol),
     )
 
 

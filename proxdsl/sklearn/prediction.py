@@ -86,7 +86,8 @@ class Scores:
         target = sum(own * sign_of(summand, "y") for own, summand in rest)
         for _, summand in rest:
             is_known = sign_of(summand, "b") or sign_of(summand, "y")
-            if not (is_known or self.w in self.names_in(summand)):
+            is_other_term = not target and {"X", self.w} <= self.names_in(summand)
+            if not (is_known or is_other_term):
                 raise ModelError(
                     "this stands beside `X@w`, but would be missing from the predictions",
                     summand.span,

@@ -14,6 +14,7 @@ from proxdsl.extras import import_extra
 
 PURPOSE = "tables", "`design`"
 NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")  # as pandas infers
+FEW_ROWS = 20  # among which any category may happen not to repeat
 
 
 class Numbers:
@@ -70,16 +71,18 @@ def encoder_for(frame: Any, name: Hashable, coded: bool, drop_first: bool) -> Nu
 
 
 def check_is_text(column: Any, kind: str) -> None:
-    """Dates, and numbers that a stray word has made into text, would get a level for each row."""
+    """Dates, names, and numbers that a stray word has made text would get a level for each row."""
     mend = f"Convert it to numbers, drop it, or pass `categorical=[{column.name!r}]`."
     distinct = column.drop_duplicates() if kind in ("string", "mixed-integer") else column
     if kind == "string":
         read = import_extra("pandas", *PURPOSE).to_numeric(distinct, errors="coerce")
         words = distinct[read.isna()]
-        if 2 * len(words) >= len(distinct):
-            return
-        such = f", and {words.iloc[0]!r:.40}" if len(words) else ""
-        raise ModelError(f"the column `{column.name}` holds numbers as text{such}", mend=mend)
+        if 2 * len(words) < len(distinct):
+            such = f", and {words.iloc[0]!r:.40}" if len(words) else ""
+            raise ModelError(f"the column `{column.name}` holds numbers as text{such}", mend=mend)
+        if len(distinct) == len(column) > FEW_ROWS:
+            raise ModelError(f"the column `{column.name}` differs in every row", mend=mend)
+        return
     if kind.startswith("mixed"):
         odd = next((v for v in distinct if not isinstance(v, numbers.Number)), None)
         cause = f"the column `{column.name}` holds values of mixed types, such as {odd!r:.40}"

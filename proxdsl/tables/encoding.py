@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, check_fits
+from proxdsl.arrays import Array, check_fits, dense
 from proxdsl.atoms.constants import standard_deviation
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.extras import import_extra
 from proxdsl.tables.columns import PURPOSE, Levels, Numbers, complete, encoder_for, some
+
+SEVERAL = list | tuple | set
 
 
 def design(
@@ -40,7 +42,7 @@ def design(
     for name in targets:
         complete(frame, name)
     encoders = [encoder_for(frame, name, name in coded, drop_first) for name in features]
-    y = frame[target if isinstance(target, list) else targets[0]] if targets else None
+    y = frame[targets if isinstance(target, SEVERAL) else target] if targets else None
     return Design(frame, encoders, y, standardize, sparse)
 
 
@@ -62,10 +64,10 @@ class Design(Mapping[str, Any]):
         matrix = self._encoded(frame)
         self.center, self.scale = np.zeros(len(sources)), np.ones(len(sources))
         if standardize:
-            spread = standard_deviation(matrix, 0, 0)
-            self.scale = np.where(spread > 0, spread, 1.0)
+            varies = np.ravel(dense(matrix.max(axis=0) - matrix.min(axis=0))) > 0
+            self.scale = np.where(varies, standard_deviation(matrix, 0, 0), 1.0)
             if not sparse:  # a constant column becomes exactly zero
-                self.center = np.where(spread > 0, matrix.mean(axis=0), matrix[0])
+                self.center = np.where(varies, matrix.mean(axis=0), matrix[0])
         self.X = self._finished(matrix, frame)
 
     def encode(self, table: Any) -> Any:
@@ -157,7 +159,7 @@ def from_polars(column: Any, pandas: Any) -> Any:
 def known_columns(frame: Any, names: Any) -> list[Hashable]:
     if names is None:
         return []
-    names = list(names) if isinstance(names, list | tuple | set) else [names]
+    names = list(names) if isinstance(names, SEVERAL) else [names]
     for name in names:
         if not isinstance(name, Hashable):
             cause = f"a column is chosen by its name, not by a {type(name).__name__}"

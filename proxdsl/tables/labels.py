@@ -94,9 +94,16 @@ def passed_on(outline: Outline, ties: Ties, data: Data, given: Labels) -> Labels
 
 
 def are_equal(one: Any, other: Any) -> bool:
-    if hasattr(one, "equals") and hasattr(other, "equals"):
-        return bool(one.equals(other))
-    return list(one) == list(other)
+    if hasattr(one, "equals") and hasattr(other, "equals") and one.equals(other):
+        return True
+    return len(one) == len(other) and first_difference(one, other) is None
+
+
+def first_difference(one: Any, other: Any) -> tuple[int, Any, Any] | None:
+    """Its position, and the two labels there."""
+    pairs = enumerate(zip(listed(one), listed(other), strict=True))
+    # Sets, because pandas' missing value refuses to say whether it equals anything.
+    return next(((place, a, b) for place, (a, b) in pairs if {a} != {b}), None)
 
 
 def is_shuffled(one: Any, other: Any) -> bool:
@@ -118,8 +125,7 @@ def check_agree(one: Side, other: Side, span: Span | None) -> None:
 
 
 def disagreement(one: Side, other: Side, span: Span | None) -> ModelError:
-    pairs = enumerate(zip(listed(one.labels), listed(other.labels), strict=True))
-    place, (own, others) = next(pair for pair in pairs if repr(pair[1][0]) != repr(pair[1][1]))
+    place, own, others = first_difference(one.labels, other.labels) or (0, None, None)
     shuffled = is_shuffled(one.labels, other.labels)
     fault = "the same labels in different orders" if shuffled else "different labels"
     return ModelError(
