@@ -54,6 +54,10 @@ class Judge:
             state = yield from self.prover.improved(state, x, duals, effort)
             if useful_gap(state) == np.inf:
                 state = self.without_proof(x, duals, iteration, stuck) or state
+        # The constraints' terms may be far larger than their bounds, so leave a margin.
+        can_improve = state.status == "optimal" and residual > 1e-12 and not stuck
+        if can_improve and not Point(self.objective, x).is_feasible(self.tol / 10):
+            state.status = "running"
         wanted = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
         self.check_below = min(self.check_below, residual * wanted)
         if state.status == "running" and stuck:
