@@ -17,7 +17,7 @@ from benchmarks import environment, machine, tables
 from benchmarks.case import Case, MissingData
 from benchmarks.compare import Row, compare
 from benchmarks.environment import WORK, Worker
-from benchmarks.suites import CASES, resources
+from benchmarks.suites import CASES, interfaces, resources
 
 # The columns of peers, and the table.
 RACES = {
@@ -30,7 +30,7 @@ RACES = {
     "images": (["imaging"], tables.images),
     "cv": (["dedicated"], tables.models),
 }
-SUITES = [*RACES, "resources"]
+SUITES = [*RACES, "resources", "interfaces"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -74,9 +74,12 @@ def run_suite(
     name: str, args: argparse.Namespace, worker_for: Callable[[str], Worker]
 ) -> tuple[str, dict[str, Any]]:
     """The suite's Markdown and its figures; nothing if no case was wanted."""
+    if name not in RACES and args.mode == "search":
+        return "", {}
+    if name == "interfaces":
+        text, records = interfaces.run(args.seed, args.only.search, args.mode == "ours")
+        return text, {"cases": records}
     if name == "resources":
-        if args.mode == "search":
-            return "", {}
         sklearn_python = sys.executable if find_spec("sklearn") else interpreter("dedicated", args)
         text, records = resources.run(args.seed, args.only.search, sklearn_python)
         return text, {"cases": records}

@@ -29,13 +29,14 @@ class Database:
         self.connection = duckdb.connect(config=SETTINGS)
         self.connection.execute("set allowed_paths = $paths", {"paths": [whole, self.pattern]})
         self.connection.execute("set enable_external_access = false")
-        self.connection.execute("set enable_progress_bar = false")
 
     def columns(self, query: str, **parameters: Any) -> list[Any]:
         if "$file" in query:
             parameters["file"] = self.pattern
         try:
-            return list(self.connection.execute(query, parameters).fetchnumpy().values())
+            with self.connection.cursor() as cursor:  # each thread needs its own
+                cursor.execute("set enable_progress_bar = false")
+                return list(cursor.execute(query, parameters).fetchnumpy().values())
         except self.errors.OutOfMemoryException:
             raise MemoryError from None
         except self.errors.Error as error:

@@ -9,10 +9,13 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
+
+import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.cli.files.database import Database
@@ -24,6 +27,7 @@ from proxdsl.cli.files.table import Table
 from proxdsl.errors import ModelError
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
+BATCH, MOST_THREADS = 250_000, 4  # cells
 TOTALS = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -75,6 +79,7 @@ class Rows:
     def __init__(self, path: Path, separator: str, layout: Layout) -> None:
         self.path, self.layout, self.database = path, layout, Database(path)
         self.separator = self.between = separator
+        self.has_surplus = False  # whether some rows end in spare separators
 
     def load_lines(self, above: list[str]) -> None:
         """Take each line for a row, and drop the quotes of cells that need none."""
@@ -133,10 +138,20 @@ class Rows:
         return f"string_split(line, '{self.between}')"
 
     def numbers(self, notation: Notation) -> Array:
-        width = self.layout.width
-        cells = f"select unnest({self.cells}[:{width}]) as cell from rows"
-        (flat,) = self.database.columns(f"select {notation.sql()} from ({cells})")
-        return flat.reshape(-1, width)
+        """Converted a batch at a time, since split cells take several times a number's memory."""
+        width, (places,) = self.layout.width, self.database.columns("select place from rows")
+        numbers, count = np.empty((len(places), width)), max(1, BATCH // width)
+        cells = f"{self.cells}[:{width}]" if self.has_surplus else self.cells
+
+        def convert(start: int) -> None:
+            first, last = places[start : start + count][[0, -1]]
+            batch = f"select unnest({cells}) as cell from rows where place between {first} and {last}"
+            (flat,) = self.database.columns(f"select {notation.sql()} from ({batch})")
+            numbers[start : start + count] = flat.reshape(-1, width)
+
+        with ThreadPoolExecutor(MOST_THREADS) as pool:
+            list(pool.map(convert, range(0, len(places), count)))
+        return numbers
 
     def texts(self, column: int) -> Array:
         cell = f"split_part(line, '{self.between}', {column + 1})"
@@ -156,10 +171,11 @@ class Rows:
         width, cells = self.layout.width, self.cells
         rest = f"trim(array_to_string({cells}[{width + 1}:], ''), '{BLANKS}')"
         count = f"strlen(line) - strlen(replace(line, '{self.between}', '')) + 1"
-        (uneven,) = self.database.columns(
-            f"select case sign({count} - {width}) when 0 then false when -1 then true "
-            f"else {rest} != '' end from rows"
+        surplus, uneven = self.database.columns(
+            f"select surplus, if(surplus > 0, {rest} != '', surplus < 0) "
+            f"from (select line, {count} - {width} as surplus from rows)"
         )
+        self.has_surplus = bool(surplus.any())
         if uneven.any():
             line, found = self.record(int(uneven.argmax()))
             size = len(found) if len(found) < width else filled_width(found)

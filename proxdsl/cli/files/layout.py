@@ -131,9 +131,7 @@ class Head:
             if not row.cells[0] and self.used[0] == 0:
                 return True
             raise self.unsure(row, "its cells count up, as numbered columns do")
-        if not self.numeric and len(self.rows) > 1:
-            return self.heads_labels(row)
-        return bool(words)
+        return bool(words) if self.numeric else self.heads_labels(row)
 
     def counts_columns(self, row: Record) -> bool:
         """Whether it is like pandas' `0,1,2`, or a run of years, and unlike the rows below."""
@@ -144,7 +142,7 @@ class Head:
         if list(map(int, cells)) != list(range(int(cells[0]), int(cells[0]) + len(cells))):
             return False
         below = [other[k] for other in self.body for k in places if k < len(other)]
-        fractions = 2 * sum("." in cell or "," in cell for cell in below) > len(below)
+        fractions = 4 * sum("." in cell or "," in cell for cell in below) > len(below)
         if cells[0] == "0":
             return fractions or len(cells) > 3 or not row.cells[0]
         return fractions and len(cells) > 2
@@ -152,6 +150,8 @@ class Head:
     def heads_labels(self, row: Record) -> bool:
         """Whether the first row of a file without numbers is its header."""
         cell = row.cells[self.used[-1]]
+        if len(self.rows) == 1:
+            return len(set(row.cells)) == len(row.cells)
         if any(cell in other.cells for other in self.rows if other is not row):
             return False
         if LABEL_HEADINGS.fullmatch(cell) or cell == self.path.stem:
