@@ -128,9 +128,18 @@ def test_text_labels(run):
     assert "takes two classes" in run(*words[:3], "y=labels.csv:kind", "g=2", status=2)
 
 
+def test_columns_that_go_together_must_agree(run):
+    Path("mu.csv").write_text("a,b\n1,2\n")
+    Path("S.csv").write_text(",b,a\nb,1,0\na,0,2\n")
+    words = "solve", "quad_form(w, S)/2 - mu@w", "S=S.csv"
+    assert "different orders" in run(*words, "mu=mu.csv", status=2)
+    facts = run(*words, "mu=mu.csv:b,a", "--json")
+    assert facts["labels"] == {"w": [["b", "a"]]} and np.allclose(facts["variables"]["w"], [2, 0.5])
+
+
 def test_a_model_may_start_with_a_minus_and_name_data_like_an_option(run):
-    facts = run("solve", "-log(w)+tol*w", "tol=4", "--tol", "1e-10", "--json")
-    assert facts["variables"]["w"] == pytest.approx(0.25, rel=1e-4)
+    facts = run("solve", "-sum(log(w))+tol*w@[1]", "tol=4", "--tol", "1e-10", "--json")
+    assert facts["variables"]["w"] == pytest.approx([0.25], rel=1e-4)
 
 
 def test_explain_and_emit(run):
@@ -201,14 +210,16 @@ def test_a_failed_run_changes_no_file(run, monkeypatch):
     monkeypatch.setattr(commands.outputs, "as_picture", lambda *given: 1 / 0)
     assert "ZeroDivision" in run(*words, "lam=1", "-o", "fit.csv", "--plot", "p.png", status=1)
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert "proxdsl[plot]" in run(*words, "lam=1", "-o", "fit.csv", "--plot", "p.png", status=2)
+    assert "pip install matplotlib" in run(
+        *words, "lam=1", "-o", "fit.csv", "--plot", "p.png", status=2
+    )
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @pytest.mark.parametrize(
     ("words", "status"),
     [
-        (["sumsq(w) s.t. w <= 0, w >= 1"], "infeasible"),
+        (["sumsq(w) over w[2] s.t. w <= 0, w >= 1"], "infeasible"),
         (["norm1(w) - 2*sum(w) over w[2]"], "unbounded"),
         ([LASSO, *DATA, "lam=1", "--method", "ista", "--max-iter", "1"], "iteration_limit"),
     ],
@@ -291,7 +302,9 @@ def test_the_manual():
     page = (CHECKOUT / "docs/command-line.md").read_text("utf-8")
     blocks = re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
     script = 'proxdsl() { "$0" -m proxdsl "$@"; }\n' + "".join(blocks)
-    out = subprocess.check_output(["bash", "-ec", script, sys.executable], env=ENVIRONMENT, text=True)
+    out = subprocess.check_output(
+        ["bash", "-ec", script, sys.executable], env=ENVIRONMENT, text=True
+    )
     shown = re.search(r"^```text\n(.*?), gap.*?\n\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
     assert out.startswith(shown[1]) and shown[2] in out
     assert all(Path(name).exists() for name in ("solver.py", "path.csv", "cv.png", "fit.csv"))

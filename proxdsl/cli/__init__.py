@@ -24,6 +24,7 @@ ADVICE = {
     r" The keyword `\w+` is an option, so pass such data in a mapping\.": "",
     r" The last point is this error's `\.result`\.": "",
     r"pass `start=\{.*?\}`": "pass `--start FILE`",
+    r"Line them up with .*": "Give them the same names, and one order with `FILE:a,b`.",
     "the keyword ": "",
 }
 

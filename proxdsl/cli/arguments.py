@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -53,17 +54,18 @@ class Parser(argparse.ArgumentParser):
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     if not words or words[0] not in COMMANDS:
         refuse_or_help(words)
-    command, *rest = words
+    command = words[0]
     parser = parser_for(command)
     # argparse would take the model `-sum(log(w))` or the value `-1,1` for an option.
-    shielded = [" " + word if is_negative(word) else word for word in rest]
+    shielded = [" " * is_negative(word, before) + word for before, word in pairwise(words)]
     arguments = parser.parse_intermixed_args(shielded, argparse.Namespace(command=command))
     arguments.model = arguments.model.removeprefix(" ")
     return arguments
 
 
-def is_negative(word: str) -> bool:
-    return word.startswith("-") and not word.startswith(("--", "-o")) and word not in ("-h", "-v")
+def is_negative(word: str, before: str) -> bool:
+    is_option = word.startswith("--") or word in ("-h", "-o", "-v")
+    return word.startswith("-") and not is_option and before not in ("-o", "--output", "--plot")
 
 
 def refuse_or_help(words: Sequence[str]) -> NoReturn:

@@ -19,6 +19,8 @@ from proxdsl.cli.roles import BINARY_LOSSES, CLASS_LOSSES, Roles
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.model import outline_of
 from proxdsl.model.outline import OPTIONS
+from proxdsl.tables import Labels, ties_of
+from proxdsl.tables.labels import passed_on
 
 KINDS = ", ".join(READERS)
 SUFFIX = re.compile(rf"({'|'.join(map(re.escape, READERS))})(?=:|$)", re.IGNORECASE)
@@ -82,6 +84,7 @@ class Inputs:
         self.data: dict[str, Any] = {}
         self.shaped: set[str] = set()  # the data whose files tell vectors from matrices
         self.columns: dict[str, Sequence[str]] = {}  # the names of the data's columns
+        self.labels: Labels = {}
         self.classes: dict[str, list[Any]] = {}  # in the order that the model has them
 
     def read_model(self, path: Path) -> None:
@@ -123,6 +126,7 @@ class Inputs:
             if len(shape) == 2 and 1 in shape and self.is_vector(name, shapes):
                 self.data[name] = np.ravel(dense(self.data[name]))
                 self.data[name] = self.data[name][0] if shape == (1, 1) else self.data[name]
+        self.labels = self.find_labels()
         return self.data
 
     def hints(self, path: Path, references: dict[str, Reference]) -> Hints:
@@ -164,25 +168,28 @@ class Inputs:
         if name in self.shaped:
             return False
         rows = shapes[name][0]
-        if rows == 1:
-            return name not in self.roles.factors
         others = self.roles.pair_with_product.get(name, ())
         return not any(shapes.get(other, ())[:1] == (rows,) for other in others)
 
-    def labels(self, variable: str, shape: tuple[int, ...]) -> list[Sequence[str] | None]:
-        """For each axis of a variable, the names that the data give its entries."""
-        designs = self.roles.left_of.get(variable, set())
-        partners = self.roles.partners.get(variable, set())
-        classes = {name: list(map(label_text, found)) for name, found in self.classes.items()}
-        sources = [designs] * bool(designs) + [partners]
-        if len(shape) == 2 and not designs:
-            sources = [set(), partners]
-        found = []
-        for size, names in zip(shape, sources, strict=False):
-            offered = {tuple(classes.get(name) or self.columns.get(name, ())) for name in names}
-            fitting = [labels for labels in offered if len(labels) == size]
-            found.append(fitting[0] if len(fitting) == 1 else None)
-        return [*found]
+    def find_labels(self) -> Labels:
+        """For the variables' axes, the names of the columns or classes that go with them."""
+        given = {
+            name: (None, list(columns))[-len(shape) :]
+            for name, columns in self.columns.items()
+            if (shape := np.shape(self.data[name]))[-1:] == (len(columns),)
+        }
+        if not (given or self.classes):
+            return {}
+        outline, vary = self.roles.outline, getattr(self.arguments, "vary", None)
+        complete = {vary: 1.0, **self.data} if vary else self.data
+        try:
+            ties = ties_of(outline, complete)
+        except ModelError:  # the call itself will say what is at fault
+            return {}
+        return {
+            name: tuple(None if axis is None else list(map(label_text, axis)) for axis in axes)
+            for name, axes in passed_on(outline, ties, complete, given).items()
+        }
 
 
 def label_text(label: Any) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -36,19 +36,17 @@ class Named:
 
     def __init__(self, inputs: Inputs, variables: Mapping[str, Any]) -> None:
         self.inputs, self.variables = inputs, variables
-        self.labels = {name: inputs.labels(name, np.shape(v)) for name, v in variables.items()}
 
     def axes(self, name: str) -> list[Sequence[Any]]:
-        sizes = zip(self.labels[name], np.shape(self.variables[name]), strict=True)
-        return [labels or range(size) for labels, size in sizes]
+        sizes = zip_longest(np.shape(self.variables[name]), self.inputs.labels.get(name, ()))
+        return [labels or range(size) for size, labels in sizes]
 
     def entries(self, name: str) -> list[str]:
         places = (", ".join(map(str, place)) for place in product(*self.axes(name)))
         return [f"{name}[{place}]" if place else name for place in places]
 
     def facts(self) -> dict[str, Any]:
-        labels = {name: axes for name, axes in self.labels.items() if any(axes)}
-        return {"labels": labels, "classes": self.inputs.classes}
+        return {"labels": self.inputs.labels, "classes": self.inputs.classes}
 
     def rows(self) -> Iterator[Sequence[Any]]:
         yield "variable", "row", "column", "value"
@@ -103,7 +101,7 @@ def of_result(result: Result, inputs: Inputs, whole: bool) -> Report:
         facts,
         named.rows,
         lambda: result.variables,
-        lambda axes: result.plot(ax=axes),  # type: ignore[attr-defined]
+        lambda axes: result.plot(ax=axes),
     )
 
 
@@ -120,7 +118,7 @@ def thinned(table: list[list[str]], count: int) -> str:
 
 def of_path(path: Path, inputs: Inputs, whole: bool) -> Report:
     named, count = Named(inputs, path.point(0).variables), len(path)
-    status = next((status for status in path.statuses if status not in SOLVED), None)
+    status = max(path.statuses, key=lambda status: (status not in SOLVED, status != "optimal"))
     flat = {name: np.reshape(rows, (count, -1)) for name, rows in path.variables.items()}
     main = max(flat, key=lambda name: flat[name].size)
 
@@ -134,33 +132,18 @@ def of_path(path: Path, inputs: Inputs, whole: bool) -> Report:
 
     def facts() -> dict[str, Any]:
         keys = "vary", "values", "objectives", "gaps", "statuses", "variables", "seconds"
-        return {"status": report.status} | {key: getattr(path, key) for key in keys} | named.facts()
+        return {"status": status} | {key: getattr(path, key) for key in keys} | named.facts()
 
     def rows() -> Iterator[Sequence[Any]]:
         yield path.vary, "objective", "gap", *(e for name in flat for e in named.entries(name))
         table = np.column_stack([path.values, path.objectives, path.gaps, *flat.values()])
         yield from (row.tolist() for row in table)
 
-    def draw(axes: Any) -> None:
-        lines = Lines(path[main], named.entries(main)) if any(named.labels[main]) else path[main]
-        replace(path, variables={main: lines}).plot(main, ax=axes)
+    def arrays() -> dict[str, Any]:
+        return {path.vary: path.values, **path.variables}
 
-    worst = status or ("stationary" if "stationary" in path.statuses else "optimal")
-    report = Report(
-        worst, text, facts, rows, lambda: {path.vary: path.values, **path.variables}, draw
-    )
-    return report
-
-
-@dataclass(frozen=True)
-class Lines:
-    """An array with named columns, which a path's legend shows."""
-
-    array: Any
-    columns: list[str]
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self.array
+    labelled = path.with_labels(inputs.labels)
+    return Report(status, text, facts, rows, arrays, lambda axes: labelled.plot(ax=axes))
 
 
 def of_validation(curve: CrossValidation, inputs: Inputs, whole: bool) -> Report:

@@ -1,4 +1,4 @@
-"""What the text says about its names, which decides how files are read and results labelled."""
+"""What the text says about its names, which decides how their files are read."""
 
 from __future__ import annotations
 
@@ -18,8 +18,6 @@ class Roles:
         self.outline = outline
         self.labels: dict[str, str] = {}  # with the function that takes them
         self.factors: set[str] = set()  # beside an `@`
-        self.left_of: dict[str, set[str]] = {}  # for `w` in `X@w`, the names in `X`
-        self.partners: dict[str, set[str]] = {}  # what a name is paired with, entry by entry
         self.pair_with_product: dict[str, set[str]] = {}  # for `X` in `X@w - y`, the `y`
         self._visit(outline.program)
 
@@ -28,21 +26,15 @@ class Roles:
             for parameter, given in matched(FUNCTIONS[node.name], node):
                 if parameter.name in ("y", "groups") and isinstance(given, Name):
                     self.labels[given.name] = node.name
-        for left, right in products(node):
-            for side in left, right:
+        for sides in products(node):
+            for side in sides:
                 if isinstance(side := side.operand if isinstance(side, Transpose) else side, Name):
                     self.factors.add(side.name)
-            if isinstance(right, Name) and not isinstance(left, Transpose):
-                self.left_of.setdefault(right.name, set()).update(self.outline.names_in[id(left)])
         parts = list(paired(node))
         names = {part.name for part in parts if isinstance(part, Name)}
-        for name in names:
-            self.partners.setdefault(name, set()).update(names)
-        for left, right in (pair for part in parts for pair in products(part)):
+        for left, _ in (pair for part in parts for pair in products(part)):
             if isinstance(left, Name):
                 self.pair_with_product.setdefault(left.name, set()).update(names)
-            if isinstance(right, Name):
-                self.partners.setdefault(right.name, set()).update(names)
         for child in children(node):
             self._visit(child)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from proxdsl.errors import ModelError
+from proxdsl.parallel import thread_count
 
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -26,7 +27,7 @@ class Database:
         # DuckDB takes a name for a pattern, and a relative one perhaps for a URL.
         whole = str(path.resolve())
         self.pattern = glob.escape(whole)
-        self.connection = duckdb.connect(config=SETTINGS)
+        self.connection = duckdb.connect(config=SETTINGS | {"threads": thread_count()})
         self.connection.execute("set allowed_paths = $paths", {"paths": [whole, self.pattern]})
         self.connection.execute("set enable_external_access = false")
 

@@ -25,9 +25,10 @@ from proxdsl.cli.files.separator import BLANKS, NONE, Record, records, separator
 from proxdsl.cli.files.source import columns_of
 from proxdsl.cli.files.table import Table
 from proxdsl.errors import ModelError
+from proxdsl.parallel import thread_count
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
-BATCH, MOST_THREADS = 250_000, 4  # cells
+BATCH = 250_000  # cells
 TOTALS = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
 
 
@@ -145,11 +146,12 @@ class Rows:
 
         def convert(start: int) -> None:
             first, last = places[start : start + count][[0, -1]]
-            batch = f"select unnest({cells}) as cell from rows where place between {first} and {last}"
+            rows = f"rows where place between {first} and {last}"
+            batch = f"select unnest({cells}) as cell from {rows}"
             (flat,) = self.database.columns(f"select {notation.sql()} from ({batch})")
             numbers[start : start + count] = flat.reshape(-1, width)
 
-        with ThreadPoolExecutor(MOST_THREADS) as pool:
+        with ThreadPoolExecutor(thread_count()) as pool:
             list(pool.map(convert, range(0, len(places), count)))
         return numbers
 
