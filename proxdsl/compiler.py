@@ -26,7 +26,6 @@ COMPILABLE: dict[str, Callable[..., Any]] = {}
 _LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
 _ALLOCATING: set[Any] = set()
 _INLINED: set[Any] = set()
-_registered: set[Any] = set()
 _lock = threading.Lock()
 
 
@@ -117,8 +116,25 @@ def _reached(function: Any, found: dict[Any, None]) -> dict[Any, None]:
     return found
 
 
-def _always(body: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *types: body
+def _bound(function: Any, filename: str | None = None) -> Callable[..., Any]:
+    """The function's loop form, calling compiled forms of the plain functions that it names."""
+    body = _LOOP_FORMS.get(function, function)
+    code, names = body.__code__, dict(body.__globals__)
+    for name in code.co_names:
+        if isinstance(names.get(name), FunctionType):
+            names[name] = _callee(names[name])
+    code = code.replace(co_filename=filename or code.co_filename)
+    return FunctionType(code, names, argdefs=body.__defaults__)
+
+
+@functools.cache
+def _callee(function: Any) -> Any:
+    import numba
+
+    flags = {"_nrt": function in _ALLOCATING, "forceinline": function in _INLINED}
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **flags, **OPTIONS)(
+        _bound(function)
+    )
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
@@ -126,15 +142,8 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
     import shutil
 
     import numba
-    from numba.extending import overload
 
     reached = _reached(function, {})
-    for callee in reached.keys() - _registered - {function}:
-        options = {**OPTIONS, "_nrt": callee in _ALLOCATING, "forceinline": callee in _INLINED}
-        overload(callee, jit_options=options, strict=False)(
-            _always(_LOOP_FORMS.get(callee, callee))
-        )
-        _registered.add(callee)
     files = sorted({__file__, *(callee.__code__.co_filename for callee in reached)})
     versions = f"{numba.__version__} {sys.version} {numba.config.BOUNDSCHECK}".encode()
     digest = hashlib.sha256(b"".join([versions, *(Path(file).read_bytes() for file in files)]))
@@ -147,11 +156,8 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
             draft.touch()
             os.utime(draft, (1e9, 1e9))  # numba's cache holds only while this time is the same
             draft.replace(stamp)
-        body = _LOOP_FORMS.get(function, function)
-        code = body.__code__.replace(co_filename=str(stamp))
-        compiled = numba.njit(cache=cached, nogil=True, **OPTIONS)(
-            FunctionType(code, body.__globals__)
-        )
+        options = {"cache": cached, "nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
+        compiled = numba.njit(**options)(_bound(function, str(stamp)))
         compiled.compile(tuple(map(numba.typeof, arguments)))
         return compiled
 
