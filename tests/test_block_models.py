@@ -183,3 +183,16 @@ def test_a_ridge_away_from_zero_counts_the_entries_left_at_zero(centre):
         check = problem.check(result)
         assert result.value == pytest.approx(check.value, rel=1e-12)
         assert check.gap <= result.gap + 1e-10 and (result["w"] == 0).sum() > 800
+
+
+@pytest.mark.parametrize(("seed", "pair"), PAIRS[::5], ids=[" ".join(p) for _, p in PAIRS[::5]])
+def test_the_interpreter_agrees_with_compiled_code(seed, pair, monkeypatch):
+    case = draw(*pair, LAYOUTS[seed % 6], seed, (25, 9))
+    objectives = []
+    for allowance in (1e18, -1):
+        monkeypatch.setattr(compiled.MINIMISE, "allowance", allowance)
+        path = proxdsl.path(
+            case.text, case.data, vary="lam", values=case.top * np.geomspace(2, 0.1, 6)
+        )
+        objectives.append(path.objectives)
+    np.testing.assert_allclose(*objectives, rtol=1e-6)

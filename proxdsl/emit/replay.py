@@ -17,7 +17,6 @@ import numpy as np
 
 from proxdsl.emit.statements import Printer, Program
 from proxdsl.model import Model, Outline, bind
-from proxdsl.model.data import check_labels_agree
 from proxdsl.split import Plan, Task, split
 from proxdsl.tape import recording
 
@@ -57,7 +56,6 @@ def replayed(outline: Outline, data: Data) -> Task | None:
         return task
     if recipe.build is None:
         return None
-    check_labels_agree(data, outline.first_use)
     try:
         return recipe.build(data)
     except Exception:  # planning in full says what is wrong, if anything is
@@ -70,7 +68,6 @@ class Family:
     def __init__(self, outline: Outline, data: Data, vary: str, planner: Planner = split) -> None:
         self.outline, self.vary, self.planner = outline, vary, planner
         self.data = {name: value for name, value in data.items() if name != vary}
-        check_labels_agree(self.data, outline.first_use)
         self.recipe = recipe_for(outline, self.data)
         self.untried = list(self.recipe.stages.get((vary, planner), ()))
         self.builds: list[Build] = []

@@ -132,9 +132,9 @@ def pushes(q: Quadratic, members: Array, changes: Array, state: Array) -> None:
         for a in range(len(members)):
             push(q, members[a], changes[a], state)
     elif q.storage == COARSE:
-        combine(changes, q.coarse, members, 0, state[0])
+        combine(changes, q.coarse, members, 0, state[0, : q.length])
     else:
-        combine(changes, q.dense, members, 0, state[0])
+        combine(changes, q.dense, members, 0, state[0, : q.length])
 
 
 @inlined

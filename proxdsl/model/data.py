@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, Shape, is_opaque, is_sparse
-from proxdsl.errors import ModelError, Span
 
 
 def read(data: Mapping[str, Any], name: str) -> Any:
@@ -144,27 +143,3 @@ def layout(value: Array) -> tuple[str, Shape]:
     if isinstance(value, np.ndarray | float):
         return "dense", np.shape(value)
     return "sparse" if is_sparse(value) else "operator", tuple(map(int, value.shape))
-
-
-def check_labels_agree(data: Mapping[str, Any], spans: Mapping[str, Span]) -> None:
-    """Data are matched by position, so the same labels in another order are a mistake."""
-    axes = [
-        (name, axis)
-        for name, value in data.items()
-        if hasattr(value, "iloc")
-        for axis in value.axes
-    ]
-    for place, (name, axis) in enumerate(axes):
-        for other_name, other in axes[:place]:
-            if (
-                name != other_name
-                and len(axis) == len(other)
-                and not axis.equals(other)
-                and set(axis) == set(other)
-            ):
-                raise ModelError(
-                    f"`{other_name}` and `{name}` have the same labels in different orders",
-                    spans.get(name),
-                    "Put them in one order with `.reindex`, or pass `.to_numpy()` to match "
-                    "them by position.",
-                )
