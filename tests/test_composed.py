@@ -147,6 +147,21 @@ def test_every_shape_and_storage_of_a_matrix_gives_one_answer(shape, form):
     assert result.value == pytest.approx(oracle.optimum(objective, [cp.sum(v) <= 1]), rel=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("shift", "more"),
+    [(1e6, ""), (0.0, "s.t. -1e20 <= w <= 1e20, X@w <= 1e12")],
+    ids=["shifted data", "loose bounds"],
+)
+def test_what_should_not_matter(shift, more):
+    text = "sum(pinball(y - X@w - b, 0.3)) + norm1(w) over w, b"
+    plain, result = (
+        proxdsl.solve(text, X=X, y=y),
+        proxdsl.solve(f"{text} {more}", X=X + shift, y=y + shift),
+    )
+    assert result.method == "interior" and result.iterations < 25
+    assert_allclose(result["w"], plain["w"], atol=1e-7)
+
+
 def test_a_long_trend_filter_is_proven():
     noisy = np.abs(np.linspace(-1, 2, 20_000)) + np.random.default_rng(1).normal(size=20_000)
     result = proxdsl.solve("0.5*sumsq(x - y) + 5000*norm1(diff(x, 2))", y=noisy)

@@ -16,6 +16,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Epigraph, Function, Interval, Link, Objective, Weighted
+from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.state import State
@@ -49,9 +50,11 @@ def certify_composed(
         for piece, at in pieces_of(objective.loss):
             u[at] = admitted(piece, point.scores[at], u[at])[0]
     tried = [dual := Dual(point, u, duals)]
+    if not dual.proves(tol) and np.isfinite(box_of(objective.penalty, len(x))).any():
+        tried.append(Dual(point, u, duals, spares_bounds=True))
     if objective.linear is None:  # then a multiple of a dual point is one too
         for factor in (1 / dual.gauge, 0.0) if dual.gauge > 1 else (0.0,):
-            if not tried[-1].proves(tol):
+            if not any(own.proves(tol) for own in tried):
                 tried.append(Dual(point, u, duals, factor))
     state.duals, state.slope = dual.duals, dual.v
     for own in (own for own in tried if own.is_inside()):
@@ -125,9 +128,19 @@ def excess_of(function: Function, z: Array) -> Array:
 
 
 class Dual:
-    """A dual point, times `factor`, and its gap at a primal point."""
+    """A dual point, times `factor`, and its gap at a primal point.
 
-    def __init__(self, point: Point, u: Array, duals: list[Array], factor: float = 1.0) -> None:
+    A far bound would magnify v's rounding error, so v may be taken off the bounds that x isn't on.
+    """
+
+    def __init__(
+        self,
+        point: Point,
+        u: Array,
+        duals: list[Array],
+        factor: float = 1.0,
+        spares_bounds: bool = False,
+    ) -> None:
         self.point, self.u, self.duals = point, factor * u, list[Array]()
         objective, x, loss = point.objective, point.x, point.objective.loss
         total = objective.gradient(self.u) if len(u) else filled(objective.tilt(), len(x))
@@ -143,6 +156,10 @@ class Dual:
             gap += value + conjugate - y @ z + 2 * breach(link.function, y, excess)
             self.duals.append(y)
         v = -total - objective.penalty.flat(-total)
+        if spares_bounds:
+            lower, upper = box_of(objective.penalty, len(x))
+            borne = pressure(objective.penalty, x, v)
+            v = v - np.where(x == np.where(borne > 0, upper, lower), 0.0, borne)
         self.gauge = objective.penalty.gauge(v)
         self.v = v / max(self.gauge, 1.0)
         self.leftover = np.abs(total + self.v)

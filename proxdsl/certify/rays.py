@@ -6,27 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_array, is_zero
-from proxdsl.calculus import Ball, Boxed, Function, Interval, Objective, Pieces, Ridged, Weighted
+from proxdsl.arrays import Array, dot, is_array, is_zero
+from proxdsl.calculus import Ball, Function, Interval, Objective, Weighted
+from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.composed import LEFTOVER, admitted, term_sizes
 from proxdsl.certify.state import State
 
 FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns
-
-
-def box_of(h: Function, size: int) -> tuple[Array, Array]:
-    """The domain of the h of a composed plan."""
-    if isinstance(h, Pieces):
-        lower, upper = np.empty(size), np.empty(size)
-        for piece, at in h.pieces:
-            lower[at], upper[at] = box_of(piece, len(lower[at]))
-        return lower, upper
-    if isinstance(h, Ridged):
-        return box_of(h.inner, size)
-    ends = (h.lower, h.upper) if isinstance(h, Boxed) else (-np.inf, np.inf)
-    return filled(ends[0], size), filled(ends[1], size)
 
 
 def prove_infeasible(

@@ -11,6 +11,7 @@ import numpy as np
 from proxdsl.arrays import Array, filled
 from proxdsl.atoms.square import Square
 from proxdsl.calculus import Lift, Objective, Weighted
+from proxdsl.calculus.box import pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify import State
 from proxdsl.errors import ModelError, NotConverged
@@ -18,7 +19,7 @@ from proxdsl.methods.choice import METHODS
 from proxdsl.model import Model
 from proxdsl.operators import Identity
 from proxdsl.split import Task, composed_plan
-from proxdsl.split.multipliers import pressure, read_multipliers
+from proxdsl.split.multipliers import read_multipliers
 
 MOST_SOLVED_AGAIN = 100_000  # entries of g's matrix
 

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
+from proxdsl.arrays import Array
 from proxdsl.certify import State
 from proxdsl.methods.choice import METHODS, Choice
 from proxdsl.methods.interior import INTERIOR
 from proxdsl.model import Model
+from proxdsl.model.binder import has_finite_entries
 from proxdsl.split import Task, composed_plan
 
 PATIENCE = 400  # first-order steps, besides those that the Newton steps' matrices would cost
@@ -20,29 +24,37 @@ def relayed(
     tol: float,
     model: Callable[[], Model] | None,
 ) -> Iterator[State]:
-    """The states, and then if need be another method's. If that fails too, the first goes on."""
+    """The states, and then if need be another method's. If that fails too, the first goes on.
+
+    The caller stops at the first state that is not "running".
+    """
     operator, has_tried = task.objective.operator, False
-    for count, state in enumerate(states):
-        is_slow = count > PATIENCE and count == PATIENCE + 1 + 2 * min(
-            operator.height, operator.width
-        )
-        is_slow = is_slow and state.status == "running" and not choice.method.composed
-        if (is_slow or state.status == "stalled") and not has_tried:
-            has_tried = True
-            for other in reliefs(task, choice, state, tol, model):
-                yield other
-                if other.status != "running":
-                    return
-        yield state
+    patience = -1 if choice.method.composed else PATIENCE + 2 * min(operator.height, operator.width)
+    try:
+        for count, state in enumerate(states):
+            is_slow = count == patience and state.status == "running"
+            if (is_slow or state.status == "stalled") and not has_tried:
+                has_tried = True
+                yield from reliefs(task, choice, state.x, tol, model)
+            yield state
+    except FloatingPointError:  # perhaps no start was found in a barrier's domain
+        if has_domain(task) and has_finite_entries(operator):
+            yield from reliefs(task, choice, None, tol, model)
+        raise
+
+
+def has_domain(task: Task) -> bool:
+    objective = task.objective
+    return not np.isnan(objective.loss.interior(objective.operator.height)).all()
 
 
 def reliefs(
-    task: Task, choice: Choice, state: State, tol: float, model: Callable[[], Model] | None
+    task: Task, choice: Choice, x: Array, tol: float, model: Callable[[], Model] | None
 ) -> Iterator[State]:
     """The states of the methods that are left, but for those in which they stall."""
     start, methods = None, [INTERIOR]
     if choice.method.composed:
-        start = state.x
+        start = x
         methods = [m for m in METHODS.values() if m.composed and m is not choice.method]
     elif model and (bound := model()).is_convex:
         task = composed_plan(bound).task

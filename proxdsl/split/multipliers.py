@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from proxdsl.arrays import Array, Shape, ratio
-from proxdsl.calculus import Ball, Boxed, Function, Objective, Pieces, Ridged, Shifted, Weighted
+from proxdsl.calculus import Ball, Objective
 from proxdsl.model.terms import Exchange
 
 
@@ -73,20 +71,3 @@ def shares(multipliers: list[Multiplier], pushes: Array) -> list[Array]:
         ratio(each[index] * binds, m.scale)
         for m, index, binds in zip(multipliers, indices, binding, strict=True)
     ]
-
-
-def pressure(h: Function, x: Array, v: Array) -> Array:
-    """The part of h's subgradient v that its bounds bear, and not its ridge or its kinks."""
-    if isinstance(h, Pieces):
-        return h.assemble(lambda piece, at: pressure(piece, x[at], v[at]))
-    if isinstance(h, Ridged):
-        return pressure(h.inner, x, v - h.ridge * (x - h.centre))
-    if not isinstance(h, Boxed):
-        return 0.0 * x
-    inner: Any = h.inner
-    away, inner = (x - inner.centre, inner.inner) if isinstance(inner, Shifted) else (x, inner)
-    if isinstance(inner, Weighted):
-        kink: Any = inner.atom
-        left, right = inner.weight * kink.left, inner.weight * kink.right
-        v = v - np.clip(v, np.where(away > 0, right, left), np.where(away < 0, left, right))
-    return v

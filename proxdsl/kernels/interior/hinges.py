@@ -17,6 +17,7 @@ LOW, HIGH, CENTRE, SOFTNESS, UNIT = 0, 1, 2, 3, 4
 DUAL, RISE, OVER, FALL, UNDER = 5, 6, 7, 8, 9
 STIFFNESS, REST, D_DUAL, D_OVER, D_UNDER, SIDE = 10, 11, 12, 13, 14, 15
 ROWS = 16
+FAR = 10.0  # units from a bound, beyond which it starts with less force
 
 
 def begin(nodes: Array, t: Array, value: Array, price: float) -> None:
@@ -28,9 +29,9 @@ def begin(nodes: Array, t: Array, value: Array, price: float) -> None:
         if low > -np.inf and high < np.inf:
             u, margin = (low + high) / 2, 2 * price / (high - low)
         elif low > -np.inf:
-            u = low + (max(away, 0.0) + margin) * price / unit**2
+            u = low + (max(away, 0.0) + margin) * price / (unit * max(unit, -away / FAR))
         elif high < np.inf:
-            u = high - (max(-away, 0.0) + margin) * price / unit**2
+            u = high - (max(-away, 0.0) + margin) * price / (unit * max(unit, away / FAR))
         elif softness > 0:
             u = away / softness
         away -= softness * u

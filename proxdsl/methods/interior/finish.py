@@ -19,7 +19,8 @@ def settle(newton: Newton, effort: int, known: bool = False) -> bool:
     """Whether the sides settle. They are guessed from the last step, unless they are `known`."""
     at, guarded = newton.at, newton.hinges.nodes[newton.hinges.guarded]
     level = 0.0 if known else newton.gap / max(newton.pairs, 1) / at.price
-    give, is_curved = min(max(level / 100, 1e-10), 1e-7), bool(newton.cones or newton.tangents)
+    give = 1e-10 if known else min(max(level / 100, min(newton.give, 1e-10)), 1e3 * newton.give)
+    is_curved = bool(newton.cones or newton.tangents)
     factors, most_flips = MOST_FACTORS + effort + 2 * is_curved, (3 + newton.pairs / 50) * effort**2
     change, before = at.value, np.inf
     for count in range(10 + 2 * effort):
@@ -81,4 +82,4 @@ def read_point(newton: Newton, values: Array, pinned: bool) -> Array:
         edges = edges[reads[matrix.first[edges]] == 1]
         rows = matrix.first[edges]
         x[matrix.second[edges]] = (exact[rows] - newton.offset[rows]) / matrix.entries[edges]
-    return np.where(exact[:n] == exact[:n], exact[:n], x)
+    return matrix.uncentred(np.where(exact[:n] == exact[:n], exact[:n], x))

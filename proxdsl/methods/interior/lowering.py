@@ -24,9 +24,9 @@ from proxdsl.calculus import (
     Shifted,
     Weighted,
 )
+from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.composed import scattered
-from proxdsl.certify.rays import box_of
 from proxdsl.methods.interior.ceilings import Declined, ceiling, curve_inputs, differences, tops
 from proxdsl.methods.interior.program import Hinge, Program
 

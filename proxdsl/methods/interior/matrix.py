@@ -22,6 +22,7 @@ class NodeMatrix:
 
     def __init__(self, program: Program, steady: Array) -> None:
         self.size = size = program.width + program.height
+        self.centring: tuple[int, Array, Array] | None = None
         blocks, triples = sort_blocks(program.blocks, size)
         triples += program.triples
         live = [Patch(one, other, np.zeros(len(one))) for one, other in program.live]
@@ -48,6 +49,34 @@ class NodeMatrix:
             down, across = as_slice(place[own]), as_slice(place[others])
             is_run = isinstance(down, slice) or isinstance(across, slice)
             upright[(down, across) if is_run else np.ix_(down, across)] += values
+
+    def centre(self, is_free: Array) -> None:
+        """Take from the block's columns what an intercept explains, if that is nearly all of one.
+
+        The intercept is a free variable that only the block's rows read. It is then b + means·w.
+        """
+        rows, columns = (self.along, self.across) if self.is_tall else (self.across, self.along)
+        upright, is_alone = self.block if self.is_tall else self.block.T, is_free.copy()
+        is_alone[columns] = False
+        for intercept in (
+            is_alone & (np.bincount(self.second, minlength=self.size) == len(rows))
+        ).nonzero()[0][:1]:
+            edges = self.second == intercept
+            ones = np.bincount(self.first[edges], self.entries[edges], self.size)[rows]
+            if not ones.all():
+                return
+            sample = upright[:: 1 + len(rows) // 8] / ones[:: 1 + len(rows) // 8, None]
+            if (np.abs(sample[1:] - sample[0]).max(axis=0) < np.abs(sample[0]) / 30).any():
+                means = ones @ upright / (ones @ ones)
+                upright -= np.multiply.outer(ones, means)
+                self.centring = intercept, columns, means
+
+    def uncentred(self, x: Array) -> Array:
+        """The program's variables, from the matrix's."""
+        if self.centring:
+            (intercept, columns, means), x = self.centring, x.copy()
+            x[intercept] -= means @ x[columns]
+        return x
 
     def times(self, w: Array, answer: Array) -> Array:
         """A·w at the rows, and Aᵀ·w at the variables."""

@@ -23,7 +23,6 @@ from proxdsl.methods.interior.parts import Cones, Hinges, Nodes
 from proxdsl.methods.interior.program import Program
 from proxdsl.methods.interior.system import System
 
-GIVE = 1e-10, 1e-8  # the proximal terms' weight in natural units, for bold and careful steps
 ROUGH_GIVE = 1e-3
 
 
@@ -37,8 +36,11 @@ class Newton:
         # A node with just one square on it has the same weight at every step.
         self.steady = np.zeros(size, bool)
         self.steady[hinges.nodes[hinges.is_soft & (hinges.sides == 0)]] = True
-        self.steady &= np.bincount(hinges.nodes, minlength=size) == 1
+        counts = np.bincount(hinges.nodes, minlength=size)
+        self.steady &= counts == 1
         self.matrix = NodeMatrix(program, self.steady)
+        if self.matrix.block.size and not counts[: self.width].all():
+            self.matrix.centre((counts == 0) & (self.cost == 0))
         MINIMUM_DEGREE.for_work(size + len(self.matrix.entries) + self.matrix.block.size / 20)
         self.system = System(self.matrix, self.width, self.steady, budget)
         self.parts: list[Hinges | Cones] = [hinges]
@@ -54,6 +56,7 @@ class Newton:
         self.image, self.given, self.diagonal, self.floor = np.zeros((4, size))
         self.residual = np.zeros(self.width)
         self.gap = self.first_gap = self.total = self.miss = self.imbalance = np.inf
+        self.give = 0.0  # the proximal terms' weight, in natural units
         self.lag, self.crawls, self.has_squares = 0.0, 0, bool(hinges.is_soft.any())
 
     def set_units(self, units: Array, price: float) -> None:
@@ -83,7 +86,7 @@ class Newton:
 
     def advance(self, length: float, dual_length: float, change: Array) -> None:
         """Take the step, and judge the new point."""
-        at, give, left = self.at, GIVE[self.is_careful], self.gap / self.first_gap
+        at, give, left = self.at, self.give, self.gap / self.first_gap
         # Early steps can do with a rough factor, if a larger proximal term keeps it in range.
         self.is_rough = self.may_be_rough and not (self.is_careful or left < 1e-3)
         give = ROUGH_GIVE * (30 * left if left < 1 / 30 else 1.0) if self.is_rough else give

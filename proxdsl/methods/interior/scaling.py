@@ -17,8 +17,8 @@ from proxdsl.methods.interior.program import Program
 
 SAMPLES = 4  # entries that are read in each line along the dense block's longer side
 # A constant this far below another is likely a zero with rounding error, unless the other is so
-# large that it likely stands for infinity. Both are logarithms.
-NOISE, HUGE = 27.0, 30.0
+# large that it likely stands for infinity, as a bound does sooner. All are logarithms.
+NOISE, HUGE, LOOSE = 27.0, 30.0, 23.0
 
 
 class Sizes:
@@ -55,10 +55,12 @@ def natural_sizes(
     bare[nodes] = 0.0
     hinted = np.concatenate([nodes, shifted := bare.nonzero()[0]])
     hints = np.log(np.abs(np.concatenate([table[CENTRE] - offset[nodes], bare[shifted]])))
-    is_sound = (hints < HUGE) & (hints > hints.max(where=hints < HUGE, initial=-np.inf) - NOISE)
     # A loose bound says little, so it counts only once the firmer constants have had their say.
-    is_firm = is_sound.copy()
-    is_firm[: len(nodes)] &= hinges.sides != 1
+    is_firm = np.ones(len(hints), bool)
+    is_firm[: len(nodes)] = hinges.sides != 1
+    is_sound = hints < np.where(is_firm, HUGE, LOOSE)
+    is_sound &= hints > (hints - 3 * ~is_firm).max(where=is_sound, initial=-np.inf) - NOISE
+    is_firm &= is_sound
     sizes.hint(hinted[is_firm], hints[is_firm])
     if np.count_nonzero(is_firm) < (count := np.count_nonzero(is_sound)):
         sizes.hint(hinted[is_sound], hints[is_sound])

@@ -18,6 +18,9 @@ from proxdsl.methods.interior.steps import step
 NEAR = 1e-6  # the relative gap from which the sides can be told
 MOST_STEPS, MOST_TRIES, MOST_IDLE = 200, 8, 12
 WARM_EFFORT = 3
+# Whether the steps are careful, and their proximal weight. A larger one steadies a degenerate
+# model, and only a smaller one resolves nearly dependent columns.
+MANNERS = (False, 1e-10), (True, 1e-8), (True, 1e-15)
 
 
 class Answer(NamedTuple):
@@ -45,7 +48,7 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 
     If bold steps stall, it begins again with careful ones. It ends if those do too.
     """
-    for newton.is_careful in (False, True):
+    for newton.is_careful, newton.give in MANNERS:
         begin(newton)
         yield from approach(newton)
 
