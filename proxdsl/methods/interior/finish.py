@@ -31,7 +31,7 @@ def settle(newton: Newton, effort: int, known: bool = False) -> bool:
             else:
                 changed += part.pin(change, give, count == 0)
         miss = hold(newton, give)
-        if count and not changed and (miss < 1e-14 or not miss < before / 4):
+        if count and not changed and (miss < 1e-13 / effort**2 or not miss < before / 4):
             return bool(miss < 1e-9)
         if count and changed:
             if changed > most_flips:  # the guess was too poor, or the changes aren't dying out

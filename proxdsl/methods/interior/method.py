@@ -69,7 +69,7 @@ class Run:
         for count, answer in enumerate(answers(newton)):
             if answer is None:
                 self.x = self.lowering.point(newton.matrix.uncentred(newton.at.value))
-                yield self.measured() if count % 8 == 0 else State(self.x)
+                yield self.measured() if count % 8 == 5 else State(self.x)
             elif (state := self.judge(answer)).status == "optimal":
                 yield from self.unless_it_fades(state)
                 return

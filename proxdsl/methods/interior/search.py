@@ -15,7 +15,7 @@ from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.start import begin
 from proxdsl.methods.interior.steps import step
 
-NEAR = 1e-6  # the relative gap from which the sides can be told
+NEAR = 1e-5  # the relative gap from which the sides can be told
 MOST_STEPS, MOST_TRIES, MOST_IDLE = 200, 8, 12
 WARM_EFFORT = 3
 # Whether the steps are careful, and their proximal weight. A larger one steadies a degenerate
@@ -61,7 +61,7 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
             return
         best, idle = (error, 0) if error < 0.9 * best else (best, idle + 1)
         floor = 1e-12 * (newton.first_gap + newton.at.price)
-        near = max((100 if idle > 2 else 1) * NEAR * abs(newton.total), floor)
+        near = max((10 if idle > 2 else 0.03 if newton.cones else 1) * NEAR * abs(newton.total), floor)
         if newton.gap + newton.lag <= near and max(newton.miss, newton.imbalance) < 1e-3:
             tries += 1
             yield from finishes(newton, tries)
