@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -53,11 +52,8 @@ def earlier_state(task: Task, start: Any) -> State | None:
     state, objective = start._state, task.objective
     shapes = [(name, value.shape) for name, value in start.items()], list(map(len, state.duals))
     own = [(s.name, s.shape) for s in task.slots], [k.operator.height for k in objective.links]
-    return (
-        state
-        if objective.links and shapes == own and len(state.x) == objective.operator.width
-        else None
-    )
+    fits = shapes == own and len(state.x) == objective.operator.width
+    return state if objective.links and fits else None
 
 
 def run(
@@ -76,12 +72,11 @@ def run(
             raise FloatingPointError("the data are so large that their sums overflow")
         if options.method in ("fista", "ista") and task.slots:
             iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
+        first = partial(iterate, start, options.tol)
         if method.composed and (earlier := earlier_state(task, options.start)):
-            states = iterate(earlier.x, options.tol, earlier)
-        else:
-            states = iterate(start, options.tol)
-        if options.method == "auto":
-            states = relayed(states, task, choice, options.tol, model)
+            first = partial(iterate, earlier.x, options.tol, earlier)
+        is_free = options.method == "auto"
+        states = relayed(first, task, choice, options.tol, model) if is_free else first()
         return drive(task, method.name, states, options, began, model)
     except FloatingPointError as error:
         check_matrices(outline, data, bind(outline, data))
@@ -95,11 +90,15 @@ def check(plan: Plan, candidate: Data) -> Check:
         point = {v: v.pack(given[v.name]) for v in plan.model.variables}
         value, violation = plan.model.value(point), plan.model.violation(point)
         # The best dual point is the optimum's, wherever the candidate lies.
+        choice = choose(plan.task.objective, "auto")
+        first = partial(choice.iterate, None, 1e-10)
+        states = relayed(first, plan.task, choice, 1e-10, lambda: plan.model)
         try:
-            best = deque(choose(plan.task.objective, "auto").iterate(None, 1e-10), maxlen=1)[0]
+            best = next(state for state in states if state.status != "running")
         except FloatingPointError:
             return Check(value, violation, None)
-        return Check(value, violation, best.gap_of(plan.model.sense * value - plan.task.constant))
+        task = best.source[0] if best.source else plan.task
+        return Check(value, violation, best.gap_of(plan.model.sense * value - task.constant))
 
 
 def read_array(data: Data, name: str) -> Array:

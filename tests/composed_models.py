@@ -169,8 +169,9 @@ class RandomModel:
                 break
         if problem.status == "unbounded" and self.constraints:  # it says so of some infeasible ones
             bare = cp.Problem(cp.Minimize(0), self.constraints)
-            if bare.solve(cp.CLARABEL) == np.inf:
-                return "infeasible", np.inf
+            with suppress(cp.SolverError):
+                if bare.solve(cp.CLARABEL) == np.inf:
+                    return "infeasible", np.inf
         return str(problem.status), problem.value or 0.0
 
     def verdict(self, **options):

@@ -190,6 +190,10 @@ def test_a_first_order_method_that_crawls_is_relieved():
     assert result.method == "interior" and result.value == pytest.approx(best, rel=1e-6)
 
 
+def test_barriers_with_a_narrow_common_domain_need_no_start():
+    assert RandomModel(115, 60).verdict() == "agrees"
+
+
 class TestWarmStarts:
     TEXT = "quad_form(w, P) - mu@w + 0.1*norm1(w - w0) s.t. sum(w) == 1, 0 <= w <= 0.3, X@w <= 0.7"
 

@@ -8,22 +8,21 @@ only if it is a tiny share of the terms that v adds up, and is charged to the ga
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero, ratio
-from proxdsl.calculus import Ball, Epigraph, Function, Interval, Link, Objective, Weighted
+from proxdsl.arrays import Array, dot, filled, is_zero
+from proxdsl.calculus import Ball, Function, Interval, Link, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
+from proxdsl.certify.conjugates import admitted, priced
+from proxdsl.certify.sizes import scattered, term_sizes
 from proxdsl.certify.state import State
-from proxdsl.expression import Whole
 
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
-PROBES = np.sin(np.arange(1.0, 2 * 4099 + 1) ** 2).reshape(2, -1)
 
 
 def certify_composed(
@@ -71,23 +70,6 @@ def certify_composed(
     if is_near and point.is_feasible(tol):
         state.status = "optimal"
     return state
-
-
-def scattered(size: int, which: int) -> Array:
-    """Numbers between -1 and 1 with no pattern that a matrix would share."""
-    first = PROBES[which]
-    return first[:size] if size <= len(first) else np.resize(first, size)
-
-
-def term_sizes(product: Callable[[Array], Array], x: Array, floor: float) -> Array:
-    """The size of the terms that each entry of a product adds up, or somewhat less.
-
-    Each entry of x counts as at least `floor` times the largest.
-    """
-    sizes = np.abs(x)
-    sizes += floor * sizes.max(initial=0.0)
-    first, second = (np.abs(product(sizes * scattered(len(x), which))) for which in (0, 1))
-    return np.maximum(first, second)
 
 
 class Point:
@@ -225,41 +207,3 @@ def breach(function: Function, y: Array, excess: Array) -> float:
     if is_zero(excess):
         return 0.0
     return excess * function.inner.gauge(y) if isinstance(function, Ball) else np.abs(y) @ excess
-
-
-def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
-    """An epigraph acts as its atom of the first entries of z, weighted by the price of the rest."""
-    if not isinstance(function, Epigraph):
-        return function, len(z)
-    price, atom = np.maximum(-y[function.size :], 0.0), function.atom
-    return Weighted(atom, price[0] if isinstance(atom.blocks, Whole) else price), function.size
-
-
-def admitted(
-    function: Any, z: Array, y: Array, sizes: Callable[[], Array] | None = None
-) -> tuple[Array, float]:
-    """A point near y in the domain of the function's conjugate, and the conjugate there.
-
-    `sizes` gives those of z's terms, for a function of which only the prox is known.
-    """
-    if isinstance(function, Epigraph):
-        term, size = priced(function, z, y)
-        own, conjugate = admitted(term, z[:size], y[:size], sizes)
-        return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
-    if not isinstance(function, Weighted):
-        y = y - function.flat(y)
-        return y, function.conjugate(y)
-    atom = function.atom
-    if atom.sublinear:  # Moreau's identity
-        return y - function.prox(y, 1.0), 0.0
-    if function.has_conjugate:
-        y = np.where(function.spread > 0, y - function.flat(y), 0.0)
-        if np.isfinite(conjugate := function.conjugate(y)):
-            return y, conjugate
-    if hasattr(atom, "gradient"):
-        y = function.gradient(z)
-    else:
-        step = ratio(np.abs(sizes() if sizes else z).max(), np.abs(y).max()) or 1.0
-        z, before = function.prox(z + step * y, step), z
-        y = y + (before - z) / step
-    return y, y @ z - function.value(z)

@@ -11,7 +11,9 @@ from proxdsl.calculus import Ball, Function, Interval, Objective, Weighted
 from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
-from proxdsl.certify.composed import LEFTOVER, admitted, term_sizes
+from proxdsl.certify.composed import LEFTOVER
+from proxdsl.certify.conjugates import admitted
+from proxdsl.certify.sizes import term_sizes
 from proxdsl.certify.state import State
 
 FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from proxdsl.arrays import Array
 from proxdsl.certify import State
 from proxdsl.methods.choice import METHODS, Choice
@@ -18,34 +16,29 @@ PATIENCE = 400  # first-order steps, besides those that the Newton steps' matric
 
 
 def relayed(
-    states: Iterator[State],
+    first: Callable[[], Iterator[State]],
     task: Task,
     choice: Choice,
     tol: float,
     model: Callable[[], Model] | None,
 ) -> Iterator[State]:
-    """The states, and then if need be another method's. If that fails too, the first goes on.
+    """The first method's states, then if need be another's. If that fails too, the first goes on.
 
     The caller stops at the first state that is not "running".
     """
     operator, has_tried = task.objective.operator, False
     patience = -1 if choice.method.composed else PATIENCE + 2 * min(operator.height, operator.width)
     try:
-        for count, state in enumerate(states):
+        for count, state in enumerate(first()):
             is_slow = count == patience and state.status == "running"
             if (is_slow or state.status == "stalled") and not has_tried:
                 has_tried = True
                 yield from reliefs(task, choice, state.x, tol, model)
             yield state
     except FloatingPointError:  # perhaps no start was found in a barrier's domain
-        if has_domain(task) and has_finite_entries(operator):
+        if has_finite_entries(operator):
             yield from reliefs(task, choice, None, tol, model)
         raise
-
-
-def has_domain(task: Task) -> bool:
-    objective = task.objective
-    return not np.isnan(objective.loss.interior(objective.operator.height)).all()
 
 
 def reliefs(

@@ -9,10 +9,12 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.kernels.interior.hinges import CENTRE, SIDE
 from proxdsl.methods.interior.newton import Newton
 
 MOST_FACTORS = 2  # in one attempt to settle the sides, besides one for each unit of effort
 NOISE = 3e-14  # in natural units
+MARGIN = 1e-12  # from the edge of a curve's domain, so that rounding stays inside
 
 
 def settle(newton: Newton, effort: int, known: bool = False) -> bool:
@@ -22,7 +24,8 @@ def settle(newton: Newton, effort: int, known: bool = False) -> bool:
     give = 1e-10 if known else min(max(level / 100, min(newton.give, 1e-10)), 1e3 * newton.give)
     is_curved = bool(newton.cones or newton.tangents)
     factors, most_flips = MOST_FACTORS + effort + 2 * is_curved, (3 + newton.pairs / 50) * effort**2
-    change, before = at.value, np.inf
+    change, before, table, guards = at.value, np.inf, newton.hinges.table, newton.hinges.guarded
+    table[CENTRE, guards] = MARGIN * at.unit[guarded]
     for count in range(10 + 2 * effort):
         at.force[:], changed = newton.cost, 0
         for part in newton.parts:
@@ -43,7 +46,7 @@ def settle(newton: Newton, effort: int, known: bool = False) -> bool:
                 return False
             newton.factor()
         change, step = newton.direction()
-        least = at.value[guarded] / 100
+        least = np.where(table[SIDE, guards] == 0, table[CENTRE, guards], at.value[guarded] / 100)
         at.value += change
         at.value[guarded] = np.maximum(at.value[guarded], least)
         if newton.cones:

@@ -26,7 +26,7 @@ from proxdsl.calculus import (
 )
 from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
-from proxdsl.certify.composed import scattered
+from proxdsl.certify.sizes import scattered
 from proxdsl.methods.interior.ceilings import Declined, ceiling, curve_inputs, differences, tops
 from proxdsl.methods.interior.program import Hinge, Program
 

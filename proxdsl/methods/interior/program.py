@@ -43,6 +43,10 @@ class Curve(NamedTuple):
     bends: Array = None
     live: slice = slice(0)  # its entries in the matrix
 
+    @property
+    def is_exponential(self) -> bool:
+        return self.atom.asymptotic and self.atom.interior() is None
+
 
 class Program:
     def __init__(self, width: int) -> None:

@@ -50,7 +50,7 @@ def natural_sizes(
     sizes, nodes, table = Sizes(program, matrix), hinges.nodes, hinges.table
     bare = offset.copy()
     for curve in program.curves:  # an exponential's argument has no unit
-        if curve.atom.asymptotic and curve.atom.interior() is None:
+        if curve.is_exponential:
             bare[curve.inputs] = 1.0
     bare[nodes] = 0.0
     hinted = np.concatenate([nodes, shifted := bare.nonzero()[0]])

@@ -61,7 +61,9 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
             return
         best, idle = (error, 0) if error < 0.9 * best else (best, idle + 1)
         floor = 1e-12 * (newton.first_gap + newton.at.price)
-        near = max((10 if idle > 2 else 0.03 if newton.cones else 1) * NEAR * abs(newton.total), floor)
+        near = max(
+            (10 if idle > 2 else 0.03 if newton.cones else 1) * NEAR * abs(newton.total), floor
+        )
         if newton.gap + newton.lag <= near and max(newton.miss, newton.imbalance) < 1e-3:
             tries += 1
             yield from finishes(newton, tries)

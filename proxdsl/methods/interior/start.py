@@ -13,34 +13,41 @@ WIDEST_START = 2.0  # for an exponential's argument
 
 
 def begin(newton: Newton) -> None:
-    at, hinges, program = newton.at, newton.hinges, newton.program
-    newton.offset[:] = program.gathered(program.offsets) if program.curves else newton.offset
+    program, matrix = newton.program, newton.matrix
+    if program.live:  # forget the tangents and the cones' scaling that earlier steps left
+        newton.offset[:] = program.gathered(program.offsets)
+        matrix.entries[: matrix.fixed.start] = 0.0
     units, price, is_anchored = natural_sizes(
-        program, newton.matrix, newton.offset, newton.cost, hinges
+        program, matrix, newton.offset, newton.cost, newton.hinges
     )
     newton.set_units(units, price)
-    newton.matrix.entries[: newton.matrix.fixed.start] = newton.crawls = 0
+    # Scale the units and the price to the springs' loads, so that each first product is near it.
     primal, dual = relax(newton)
     primal = (max(primal, price / 100 * is_anchored) or price) * (10 if newton.is_careful else 1)
     level = np.sqrt(primal * (dual or primal))
     if newton.is_careful and program.curves:  # the bold steps have shown how large the forces get
         level = min(np.fmax(level, abs(newton.total) / max(newton.pairs, 1)), 1e6 * level)
     newton.set_units(units * np.sqrt(primal / price), float(level))
-    guarded = hinges.nodes[hinges.guarded]
     if program.curves:
-        for curve in program.curves:
-            if curve.atom.asymptotic and curve.atom.interior() is None:
-                at.value[curve.inputs] = at.value[curve.inputs].clip(-WIDEST_START, WIDEST_START)
-        at.value[guarded] = np.maximum(at.value[guarded], 0.0)
-        hinges.begin()
-        at.value[guarded] = hinges.table[OVER, hinges.guarded]
-        newton.balance()
-        for rows in (curve.outputs for curve in program.curves if curve.outputs is not None):
-            at.unit[rows] = np.maximum(at.unit[rows], at.value[rows])
+        tame_curves(newton)
     for part in newton.parts:
         part.begin()
-    newton.advance(0.0, 0.0, at.value)
-    newton.first_gap = newton.gap
+    newton.advance(0.0, 0.0, newton.at.value)
+    newton.first_gap, newton.crawls = newton.gap, 0
+
+
+def tame_curves(newton: Newton) -> None:
+    """Put each curve's inputs inside its domain, and where its curvature is moderate."""
+    at, hinges, curves = newton.at, newton.hinges, newton.program.curves
+    for inputs in (curve.inputs for curve in curves if curve.is_exponential):
+        at.value[inputs] = at.value[inputs].clip(-WIDEST_START, WIDEST_START)
+    guarded = hinges.nodes[hinges.guarded]
+    at.value[guarded] = np.maximum(at.value[guarded], 0.0)
+    hinges.begin()
+    at.value[guarded] = hinges.table[OVER, hinges.guarded]
+    newton.balance()
+    for rows in (curve.outputs for curve in curves if curve.outputs is not None):
+        at.unit[rows] = np.maximum(at.unit[rows], at.value[rows])
 
 
 def relax(newton: Newton) -> tuple[float, float]:

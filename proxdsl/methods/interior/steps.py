@@ -31,7 +31,11 @@ def step(newton: Newton, together: bool) -> float:
         share = min(max(aimed(newton, 0.0, 0.0, together).gap / gap, 0.0), 1.0) ** 3
         # The gap must not close ahead of the curves, or the steps jam against the edges.
         level = min(max(share * gap, newton.lag / 10, gap / 10 * is_careful), gap) / pairs
-    system.refinements = 3 if is_careful else int(newton.is_rough or gap < (1e-4 if newton.cones else 1e-7) * newton.first_gap)
+    system.refinements = (
+        3
+        if is_careful
+        else int(newton.is_rough or gap < (1e-4 if newton.cones else 1e-7) * newton.first_gap)
+    )
     way = aimed(newton, level, 1.0, together)
     if not (newton.cones or newton.tangents):
         way = corrected(newton, way, level, together)

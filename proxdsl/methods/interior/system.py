@@ -54,21 +54,12 @@ class System:
         lines, stored = np.empty((len(full), rest)), np.empty(len(below) + rest * rest)
         self.corner = None
         if rest:
-            block, counts = (
-                stored[len(below) :].reshape(rest, rest),
-                np.bincount(kinds, minlength=3),
-            )
+            block = stored[len(below) :].reshape(rest, rest)
+            counts = np.bincount(kinds, minlength=3)
             self.corner = Corner(block, trailing, trailing < width, lines, counts)
-        self.parts = (
-            self.order,
-            self.columns,
-            below,
-            lines,
-            stored,
-            np.empty(leading),
-            np.empty(size),
-        )
-        self.diagonal, self.refinements = np.empty(size), 0
+        self.parts = self.order, self.columns, below, lines, stored, np.empty(leading)
+        self.diagonal, self.ordered = np.empty((2, size))
+        self.trailing, self.refinements = self.ordered[leading:], 0
         # How many more solves a step can afford, beside what its dense products cost.
         products = (len(full) - np.count_nonzero(kinds == 0) + rest / 3) * rest**2 / DENSE_SPEED
         solving = (len(full) + rest) * rest / 2 + 4 * len(below) + 20 * size + 20_000
@@ -77,7 +68,7 @@ class System:
     def factor(self, diagonal: Array, roughly: bool) -> None:
         matrix, corner, self.diagonal = self.matrix, self.corner, diagonal
         kept = corner.kept_lines() if corner else 0
-        ELIMINATE(diagonal, matrix.entries, self.places, matrix.block, kept, *self.parts[:-1])
+        ELIMINATE(diagonal, matrix.entries, self.places, matrix.block, kept, *self.parts)
         if corner:
             corner.factor(roughly)
 
@@ -89,10 +80,10 @@ class System:
         return answer
 
     def substitute(self, right: Array) -> Array:
-        FORWARD(right, *self.parts)
+        FORWARD(right, *self.parts, self.ordered)
         if self.corner:
-            self.corner.solve(self.parts[-1][self.columns.shape[1] - 1 :])
-        BACKWARD(answer := np.empty(len(right)), *self.parts)
+            self.corner.solve(self.trailing)
+        BACKWARD(answer := np.empty(len(right)), *self.parts, self.ordered)
         return answer
 
 

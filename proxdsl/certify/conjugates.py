@@ -1,0 +1,52 @@
+"""Moving a link's dual point to where its conjugate is finite."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array, ratio
+from proxdsl.calculus import Epigraph, Function, Weighted
+from proxdsl.expression import Whole
+
+
+def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
+    """An epigraph acts as its atom of the first entries of z, weighted by the price of the rest."""
+    if not isinstance(function, Epigraph):
+        return function, len(z)
+    price, atom = np.maximum(-y[function.size :], 0.0), function.atom
+    return Weighted(atom, price[0] if isinstance(atom.blocks, Whole) else price), function.size
+
+
+def admitted(
+    function: Any, z: Array, y: Array, sizes: Callable[[], Array] | None = None
+) -> tuple[Array, float]:
+    """A point near y in the domain of the function's conjugate, and the conjugate there.
+
+    `sizes` gives those of z's terms, for a function of which only the prox is known.
+    """
+    if isinstance(function, Epigraph):
+        term, size = priced(function, z, y)
+        own, conjugate = admitted(term, z[:size], y[:size], sizes)
+        if function.atom.elementwise and function.atom.interior() is not None:
+            own = np.where(y[size:] < 0, own, np.minimum(y[:size], 0.0))  # its domain still binds
+        return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
+    if not isinstance(function, Weighted):
+        y = y - function.flat(y)
+        return y, function.conjugate(y)
+    atom = function.atom
+    if atom.sublinear:  # Moreau's identity
+        return y - function.prox(y, 1.0), 0.0
+    if function.has_conjugate:
+        y = np.where(function.spread > 0, y - function.flat(y), 0.0)
+        if np.isfinite(conjugate := function.conjugate(y)):
+            return y, conjugate
+    if hasattr(atom, "gradient"):
+        y = function.gradient(z)
+    else:
+        step = ratio(np.abs(sizes() if sizes else z).max(), np.abs(y).max()) or 1.0
+        z, before = function.prox(z + step * y, step), z
+        y = y + (before - z) / step
+    return y, y @ z - function.value(z)

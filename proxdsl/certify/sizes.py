@@ -1,0 +1,28 @@
+"""The size of the terms that a product adds up, from two more products."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from proxdsl.arrays import Array
+
+PROBES = np.sin(np.arange(1.0, 2 * 4099 + 1) ** 2).reshape(2, -1)
+
+
+def scattered(size: int, which: int) -> Array:
+    """Numbers between -1 and 1 with no pattern that a matrix would share."""
+    first = PROBES[which]
+    return first[:size] if size <= len(first) else np.resize(first, size)
+
+
+def term_sizes(product: Callable[[Array], Array], x: Array, floor: float) -> Array:
+    """The size of the terms that each entry of a product adds up, or somewhat less.
+
+    Each entry of x counts as at least `floor` times the largest.
+    """
+    sizes = np.abs(x)
+    sizes += floor * sizes.max(initial=0.0)
+    first, second = (np.abs(product(sizes * scattered(len(x), which))) for which in (0, 1))
+    return np.maximum(first, second)
