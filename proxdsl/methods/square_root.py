@@ -37,6 +37,9 @@ def prepare(objective: Objective) -> Iteration | str:
         return "the one composed term is not a Euclidean norm"
     if objective.operator.height or objective.linear is not None:
         return "the model has smooth terms beside the norm"
+    ones = np.ones(objective.operator.width)
+    if norm is not function and not max(map(objective.penalty.gauge, (ones, -ones))) > 0:
+        return "the bound is not on a fit whose penalty is a norm"
     if isinstance(reason := WORKING_SET.prepare(squared(objective, 1.0)), str):
         return reason
     weight = float(np.sum(norm.weight))
