@@ -173,8 +173,8 @@ def test_a_start_outside_the_domain_is_mended():
     assert proxdsl.solve(text, q=q, start={"w": -q})["w"] == pytest.approx(q / 2, rel=1e-3)
 
 
-def test_an_empty_domain_is_refused():
-    with pytest.raises(ModelError, match="no point was found"):
+def test_an_empty_domain_is_infeasible():
+    with pytest.raises(proxdsl.Infeasible, match="domain of -log"):
         proxdsl.solve("-sum(log(w)) - sum(log(-q - w))", q=q)
 
 

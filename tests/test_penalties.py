@@ -192,5 +192,4 @@ def test_slope_gives_its_variable_a_shape():
 
 
 def test_the_variation_of_an_image_is_composed():
-    with pytest.raises(ModelError, match=r"`tv\(U\)`"):
-        proxdsl.solve("sumsq(U - B) + tv(U)", B=np.eye(4))
+    assert proxdsl.Problem("sumsq(U - B) + tv(U)", B=np.eye(4)).split.composed == ["tv(U)"]

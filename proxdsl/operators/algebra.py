@@ -110,11 +110,3 @@ def pull_back(operator: Operator, weights: Array) -> Array:
 
 def operator_sign(operator: Operator) -> int:
     return operator.sign()
-
-
-def leaves_of(operator: Operator) -> list[Operator]:
-    """The operators of which this one is made."""
-    for name in ("factors", "summands", "blocks"):
-        if hasattr(operator, name):
-            return [leaf for part in getattr(operator, name) for leaf in leaves_of(part)]
-    return [operator]

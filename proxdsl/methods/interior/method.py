@@ -16,7 +16,6 @@ from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.operators import Convolution
-from proxdsl.operators.algebra import leaves_of
 from proxdsl.operators.entries import TooLarge
 from proxdsl.operators.image_gradient import ImageGradient
 
@@ -37,14 +36,15 @@ def prepare(objective: Objective) -> Iteration | str:
     return lambda start, tol, earlier=None: Run(lowering, newton, tol).states(earlier)
 
 
-def has_large_image(objective: Objective) -> bool:
-    operators = [objective.operator, *(link.operator for link in objective.links)]
-    return any(
-        leaf.width * (4 if isinstance(leaf, Convolution) else 1) > LARGEST_IMAGE
-        for operator in operators
-        for leaf in leaves_of(operator)
-        if isinstance(leaf, Convolution | ImageGradient) and min((*leaf.shape, 1)[:2]) > 8
-    )
+def is_large_image(leaf: Operator) -> bool:
+    if not (isinstance(leaf, Convolution | ImageGradient) and min((*leaf.shape, 1)[:2]) > 8):
+        return False
+    return leaf.width * (4 if isinstance(leaf, Convolution) else 1) > LARGEST_IMAGE
+
+
+def is_large_and_opaque(leaf: Operator) -> bool:
+    is_hidden = isinstance(leaf, Matrix) and is_opaque(leaf.stored)
+    return is_hidden and min(leaf.height, leaf.width) >= LEAST_UNPROBED
 
 
 class Run:
