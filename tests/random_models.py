@@ -5,6 +5,7 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -143,7 +144,10 @@ class Random(NamedTuple):
     def optimum(self):
         with warnings.catch_warnings():  # so tight a tolerance is sometimes only nearly met
             warnings.simplefilter("ignore", UserWarning)
-            self.problem.solve(cp.CLARABEL, tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+            for tol in (1e-9, 1e-8, 1e-7):  # at a tight one, Clarabel now and then gives up
+                with suppress(cp.SolverError):
+                    self.problem.solve(cp.CLARABEL, tol_gap_abs=tol, tol_gap_rel=tol, tol_feas=tol)
+                    break
         return self.problem.value
 
     def errors(self, point):
