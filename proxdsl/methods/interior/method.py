@@ -6,26 +6,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import filled
+from proxdsl.arrays import filled, is_opaque
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify_composed
+from proxdsl.emit.splitting.choice import leaves_of
 from proxdsl.methods.interior.ceilings import Declined
 from proxdsl.methods.interior.diagnosis import diagnose, find_ray
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
-from proxdsl.operators import Convolution
+from proxdsl.operators import Convolution, Matrix, Operator
 from proxdsl.operators.entries import TooLarge
 from proxdsl.operators.image_gradient import ImageGradient
 
 BUDGET = 4e9  # sparse operations in one factorisation
 LARGEST_IMAGE = 64 * 64
+LEAST_UNPROBED = 300  # rows and columns of a LinearOperator
 
 
 def prepare(objective: Objective) -> Iteration | str:
-    if objective.operator.width > LARGEST_IMAGE // 4 and has_large_image(objective):
+    leaves = leaves_of(objective) if objective.operator.width >= LEAST_UNPROBED else []
+    if any(map(is_large_image, leaves)):
         return "the factor of an image's Newton steps fills in"
+    if any(map(is_large_and_opaque, leaves)):
+        return "splitting is faster through a LinearOperator's products"
     try:
         lowering = Lowering(objective)
         newton = Newton(lowering.program, BUDGET)
