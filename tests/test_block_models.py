@@ -196,3 +196,23 @@ def test_the_interpreter_agrees_with_compiled_code(seed, pair, monkeypatch):
         )
         objectives.append(path.objectives)
     np.testing.assert_allclose(*objectives, rtol=1e-6)
+
+
+@pytest.mark.parametrize("penalty", ["norm1(w)", "group_norm(w, 2)"])
+def test_columns_in_units_far_from_the_intercepts(penalty):
+    data = draw("squared", "l1", "C", 1, (100, 20)).data
+    text = f"sumsq(X@w + b - y) + lam*{penalty} over w, b"
+    expected = proxdsl.solve(text, data, lam=5.0).value
+    for unit in (1e-110, 1e-45, 1e80):
+        scaled = proxdsl.solve(text, data, X=unit * data["X"], lam=5 * unit)
+        assert scaled.value == pytest.approx(expected, rel=2e-6)
+    with pytest.raises(proxdsl.ModelError, match="underflow"):
+        proxdsl.solve(text, data, X=1e-200 * data["X"], lam=5e-200)
+
+
+def test_rows_that_have_faded_do_not_slow_the_others():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(30, 8)), 1.0 * (np.arange(30) == 0)
+    X[0, 0] = 4.0
+    result = proxdsl.solve("sum(poisson_loss(X@w + b, y)) + 1e-7*norm1(w) over w, b", X=X, y=y)
+    assert result.status == "optimal" and result.iterations < 15

@@ -101,7 +101,10 @@ def anchored_gap(
     penalty = objective.penalty
     sizes = sum_sizes(objective.operator, u) + objective.tilt_size()
     own = ratio(abs(penalty.value(x)), np.abs(x).max())  # a slope, where g gives none
-    sizes = penalty.even_out(np.maximum(sizes, 1e-30 * sizes.max() or own or 1.0))
+    sizes = np.maximum(sizes, np.abs(v))  # their squares may have underflowed
+    least = sizes.min(where=sizes > 0, initial=np.inf)
+    unread = 1e-30 * least if least < np.inf else own or 1.0  # for entries that g doesn't read
+    sizes = penalty.even_out(np.where(sizes > 0, sizes, unread))
     # A step so long that x is no larger than step * v, and so loses none of v's digits.
     step = max(np.max(sizes * np.abs(x)), abs(objective.value(x, scores)), 1e-300) / sizes / sizes
     anchor, moved, best = x, np.zeros(len(x), bool), np.inf

@@ -78,6 +78,8 @@ class NewtonDescent(Descent):
     def is_worth_keeping(self, drift: float, error: float, wanted: float) -> bool:
         """Whether the further steps that an old model needs cost less than a new one."""
         problem, price = self.problem, self.problem.hessian.price()
+        if self.age and self.rate > 0.6:  # rows that have all but faded hardly show in the drift
+            return False
         if not drift <= 0.2 or (self.is_flat and drift and price < self.step_work):
             return False
         stale = min(max(drift, self.rate if self.age else 0.0, 1e-9), 0.9)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_finite
+from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify
 from proxdsl.emit import proximal_gradient
@@ -92,8 +92,8 @@ class Rounds:
             self.gradient, self.worst = None, 0.0
         else:
             self.read(problem.design.gradients([u])[0], problem.penalty)
-        if rounds == 1 and not is_finite(problem.slopes(u) if problem.has_all() else self.gradient):
-            raise FloatingPointError("the data are so large that their products overflow")
+        if rounds == 1:
+            self.check_range(u)
         complete = self.worst <= 1 + self.fine
         if evidence is None and rounds == 1 and complete:  # the start may be the answer
             first = self.prover.evidence(u)
@@ -111,6 +111,17 @@ class Rounds:
             state = self.certified(state.x, u, effort)
         self.scale = max(abs(state.value or 0.0), 1e-300)
         return state
+
+    def check_range(self, u: Array) -> None:
+        """The slopes' squares must not overflow or underflow. NaN in the data shows here too."""
+        problem, count = self.problem, self.problem.first * self.problem.design.lanes
+        sizes = np.abs(problem.slopes(u) if problem.has_all() else self.gradient)
+        sizes[slice(count) if problem.has_all() else problem.entries[:count]] *= 0.0
+        largest = np.maximum.reduce(sizes)
+        if not largest < 1e150:
+            raise FloatingPointError("the data are so large that their products overflow")
+        if 0 < largest < 1e-140 and not problem.w[count:].any():
+            raise FloatingPointError("the data are so small that their products underflow")
 
     def evidence(self) -> Evidence:
         descent, evidence = self.descent, self.prover.evidence(self.descent.dual_point())
