@@ -159,6 +159,7 @@ def test_path(run):
     header, *rows = rows_of("path.csv")
     assert header == ["lam", "objective", "gap", *(f"w[{name}]" for name in COLUMNS), "b"]
     assert np.allclose(np.array(rows, float)[:, 3:7], expected["w"])
+    assert np.allclose(run(*words, "--values", "100:1:3", "--json")["values"], [100, 10, 1])
     assert run(*words, "--values", "knots", "--json")["values"][-1] == 0
     assert len(run(*words, "--all").splitlines()) == 101 > len(run(*words).splitlines())
 
@@ -256,6 +257,8 @@ def test_a_path_that_was_cut_short_is_valid_json(run):
         (["solve", LASSO, *DATA, "lam=1", "--start", "data.csv"], "no result to start from"),
         (["solve", LASSO, "X=dta.csv", DATA[1], "lam=1"], "Did you mean `data.csv`"),
         (["solve", LASSO, "X=data.xlsx", DATA[1], "lam=1"], "known kind"),
+        (["solve", LASSO, *DATA, "lam=1", "w=0"], "pass `--start FILE`"),
+        (["path", "sumsq(X@w - y) + a*sumsq(w)", *DATA, "--vary", "a"], "`--values 100:0.01:50`"),
         (["path", LASSO, *DATA], "--vary"),
         (["path", LASSO, *DATA, "--vary", "lam", "--values", "a,b"], "no list of numbers"),
         (["cv", LASSO, *DATA, "--vary", "lam", "--rows", "X,y", "--folds", "1"], "folds"),

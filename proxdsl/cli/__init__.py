@@ -18,8 +18,10 @@ from proxdsl.errors import Infeasible, ModelError, SolveError, Unbounded
 DONE, NO_SOLUTION, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 # The library's advice, where a command's differs.
 ADVICE = {
-    r"`(tol|method|values|vary|rows|folds|start)(`| ?=)": r"`--\1\2",
-    r"`(max|time)_(iter|limit)`": r"`--\1-\2`",
+    r"^`(tol|values|vary|rows|folds)`(?= must)": r"`--\1`",
+    r"^`(max|time)_(iter|limit)`(?= must)": r"`--\1-\2`",
+    r"(Loosen|Leave out) `(tol|method)`": r"\1 `--\2`",
+    r"`values=np\.geomspace\((\S+), (\S+), (\d+)\)`": r"`--values \1:\2:\3`",
     r", or pass spare data in a mapping| Data of this name go in the mapping\.": "",
     r" The keyword `\w+` is an option, so pass such data in a mapping\.": "",
     r" The last point is this error's `\.result`\.": "",
@@ -61,7 +63,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def failure(error: BaseException) -> Failure:
-    # DuckDB wraps a Ctrl-C in an error of its own.
+    # An import or a compiler may wrap a Ctrl-C in an error of its own.
     if any(isinstance(e, KeyboardInterrupt) for e in (error, error.__cause__, error.__context__)):
         return Failure(INTERRUPTED, "interrupted", "interrupted")
     message = str(error)

@@ -119,8 +119,9 @@ def add_varying(group: Any, command: str) -> None:
     add("--vary", metavar="NAME", required=True, help="a weight, a bound or another number")
     add(
         "--values",
-        help="1,0.1,0.01, a file, or `knots` for the lasso's breakpoints (default: 100 weights, "
-        "down from the least that zeroes the penalised variables)",
+        help="1,0.1,0.01; FIRST:LAST:COUNT, spaced by their logarithms; a file; or `knots` for "
+        "the lasso's breakpoints (default: 100 weights, down from the least that zeroes the "
+        "penalised variables)",
     )
     if command == "cv":
         add("--rows", metavar="X,y", required=True, help="the data with a row per observation")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -81,17 +82,26 @@ def read_values(word: str | None, inputs: Inputs) -> Any:
         return word
     if "--values" in inputs.lists:
         return inputs.lists["--values"]
-    values = [number(part) for part in word.split(",")]
-    if None in values:
-        cause = f"`--values` is `{word.strip()}`, which is no list of numbers"
-        raise ModelError(cause, mend="Write `1,0.1,0.01`, a file, or `knots`.")
-    return values
+    values: list[Any] = [number(part) for part in word.split(":" if ":" in word else ",")]
+    if ":" not in word and None not in values:
+        return values
+    match values:
+        case [float() | int() as first, float() | int() as last, int(count)]:
+            if 0 < first < math.inf and 0 < last < math.inf and count > 0:
+                return np.geomspace(first, last, count)
+    raise ModelError(
+        f"`--values` is `{word.strip()}`, which is no list of numbers",
+        mend="Write `1,0.1,0.01`, `FIRST:LAST:COUNT` with positive numbers, a file, or `knots`.",
+    )
 
 
 def read_folds(word: str, inputs: Inputs) -> Any:
-    if (labels := inputs.lists.get("--folds")) is None:
-        return number(word) or word
-    return [(labels != label, labels == label) for label in np.unique(labels)]
+    if (labels := inputs.lists.get("--folds")) is not None:
+        return [(labels != label, labels == label) for label in np.unique(labels)]
+    if not isinstance(count := number(word), int):
+        mend = "Give a count, or `FILE:column` with each row's fold."
+        raise ModelError(f"`--folds` is `{word.strip()}`, which is no whole number", mend=mend)
+    return count
 
 
 def read_start(file: Path) -> dict[str, Any]:

@@ -135,7 +135,7 @@ class Inputs:
         told = dict.fromkeys(self.arguments.header, True)
         told |= dict.fromkeys(self.arguments.no_header, False)
         header = {existing(name).resolve(): value for name, value in told.items()}.get(path)
-        as_matrix = bool(choices or references.keys() & self.roles.factors)
+        as_matrix = any(map(str.isdecimal, names)) or not self.roles.factors.isdisjoint(references)
         return Hints(names, as_matrix, header, self.arguments.decimal)
 
     def add(self, name: str, value: Value) -> None:

@@ -38,6 +38,10 @@ class Database:
             with self.connection.cursor() as cursor:  # each thread needs its own
                 cursor.execute("set enable_progress_bar = false")
                 return list(cursor.execute(query, parameters).fetchnumpy().values())
+        except RuntimeError as error:
+            if "interrupted" not in str(error):  # which is how DuckDB passes on a Ctrl-C
+                raise
+            raise KeyboardInterrupt from None
         except self.errors.OutOfMemoryException:
             raise MemoryError from None
         except self.errors.Error as error:

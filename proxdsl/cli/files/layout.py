@@ -80,9 +80,9 @@ class Head:
     def header_and_start(self) -> tuple[Record | None, int]:
         rows, told = self.rows, self.hints.header
         first = next((k for k, row in enumerate(rows) if self.is_full(row)), 0)
-        while first + 1 < len(rows) and self.is_title(rows[first], rows[first + 1]):
-            first += 1
         above = next((k for k in range(first) if not self.is_caption(rows[k])), first)
+        if told is not False and (below := self.header_below(first)) is not None:
+            return rows[below], below + 1
         if above < first and self.is_asked_for(rows[first - 1]):
             return rows[first - 1], first
         if told or (told is None and self.is_header(rows[first])):
@@ -102,18 +102,32 @@ class Head:
         filled = [cell for cell in row.cells if cell]
         if filled[0].startswith("# "):
             return len(row.cells) != self.width
-        phrase = " " in filled[0] or (len(row.cells) < self.width and 0 in self.numeric)
+        phrase = " " in filled[0] or (filled_width(row.cells) < self.width and 0 in self.numeric)
         return len(filled) == 1 and is_word(filled[0]) and (phrase or filled[0].startswith("sep="))
 
-    def is_title(self, row: Record, following: Record) -> bool:
-        """Whether a row that could be the header gives way to the next one."""
-        if self.is_asked_for(row) or not any(map(is_word, row.cells)):
-            return False
-        if self.is_asked_for(following):
-            return True
-        words = [following.cells[k] for k in self.numeric if k < len(following.cells)]
-        apart = following.line > row.line + 1 or row.cells[0].startswith("#")
-        return apart and bool(words) and all(map(is_word, words))
+    def header_below(self, first: int) -> int | None:
+        """The header's place, if the first full row is only a title that is as wide."""
+        rows = self.rows
+        if self.is_asked_for(rows[first]) or not any(map(is_word, rows[first].cells)):
+            return None
+        for place in range(first + 1, len(rows)):
+            row, before = rows[place], rows[place - 1]
+            if self.is_asked_for(row):
+                return place
+            words = [row.cells[k] for k in self.numeric if k < len(row.cells)]
+            if not (words and all(map(is_word, words))):
+                break
+            if self.is_full(row) and (row.line > before.line + 1 or before.cells[0][:1] == "#"):
+                return place
+        else:
+            return None
+        if self.width == 1 and place > first + 1:
+            raise ModelError(
+                f"{self.path}, row {before.line}: `{before.cells[0]:.40}` is not a number, unless "
+                "it is a header below a title",
+                mend=f"Correct it, or choose it as a column: `{self.path}:{before.cells[0]:.40}`.",
+            )
+        return None
 
     def is_asked_for(self, row: Record) -> bool:
         asked = self.hints.names
