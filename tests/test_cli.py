@@ -106,6 +106,9 @@ def test_a_file_is_read_once(run, monkeypatch):
 def test_one_column_is_a_feature_or_a_vector_as_the_model_needs(run):
     facts = run("solve", LASSO, "X=data.csv:age", DATA[1], "lam=0", "--json")
     assert np.allclose(facts["variables"]["w"], np.polyfit(X[:, 0], Y, 1)[:1])
+    centred = "sumsq((X - mean(X))@w - y)"
+    facts = run("solve", centred, "X=data.csv:age", DATA[1], "--json")
+    assert np.allclose(facts["variables"]["w"], np.polyfit(X[:, 0], Y, 1)[:1])
     facts = run("solve", "0.5*sumsq(w) - mu@w", "mu=data.csv:y", "--json")
     assert np.allclose(facts["variables"]["w"], Y)
     facts = run("solve", "sumsq(w - y) s.t. a@w == 0", "a=data.csv:age", DATA[1], "--json")

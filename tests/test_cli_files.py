@@ -136,6 +136,7 @@ REFUSED = [
     ("y\n1,234\n5,678\n", "`1,234` is ambiguous"),
     ("1,5\n2,25\n", "one number with a decimal comma, or two"),
     ("Doses\ny\n1\n2\n", "row 2: `y` is not a number, unless it is a header below a title"),
+    ("12kg\n1\n2\n", "row 1 may be a header or data"),
     ("y\n1\n\n2\n", "row 3 is blank"),
     ("y\n\n1\n2\n", "row 2 is blank"),
     (pd.Series([1, 2, np.nan], name="y").to_csv(index=False), "row 4 is blank"),
@@ -178,10 +179,10 @@ def test_every_row_counts_and_not_a_sample(read):
 
 def test_numbers_keep_every_digit_and_their_order(read):
     rng = np.random.default_rng(0)
-    for shape in (3, 5000), (130_000, 2):
+    for shape in (3, 8000), (130_000, 2):
         numbers = rng.normal(size=shape) * 10.0 ** rng.integers(-30, 30, shape)
         text = "\n".join(",".join(map(repr, row)) for row in numbers.tolist())
-        assert np.array_equal(read(text).array, numbers)
+        assert np.array_equal(read("Doses; all\n" + text).array, numbers)
 
 
 def test_columns_are_chosen_by_any_name(read, tmp_path):

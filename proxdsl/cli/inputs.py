@@ -167,9 +167,12 @@ class Inputs:
         """
         if name in self.shaped:
             return False
-        rows = shapes[name][0]
-        others = self.roles.pair_with_product.get(name, ())
-        return not any(shapes.get(other, ())[:1] == (rows,) for other in others)
+        for left, paired in self.roles.fits:
+            beside = (shapes.get(other, ()) for other in left - {name})
+            alone = name in left and not any(len(s) == 2 and min(s) > 1 for s in beside)
+            if alone and any(shapes.get(other, ())[:1] == shapes[name][:1] for other in paired):
+                return False
+        return True
 
     def find_labels(self) -> Labels:
         """For the variables' axes, the names of the columns or classes that go with them."""

@@ -18,7 +18,8 @@ class Roles:
         self.outline = outline
         self.labels: dict[str, str] = {}  # with the function that takes them
         self.factors: set[str] = set()  # beside an `@`
-        self.pair_with_product: dict[str, set[str]] = {}  # for `X` in `X@w - y`, the `y`
+        # For each `X@w - y`, the names left of the `@`, and those that the product is paired with.
+        self.fits: list[tuple[frozenset[str], set[str]]] = []
         self._visit(outline.program)
 
     def _visit(self, node: Node) -> None:
@@ -33,8 +34,7 @@ class Roles:
         parts = list(paired(node))
         names = {part.name for part in parts if isinstance(part, Name)}
         for left, _ in (pair for part in parts for pair in products(part)):
-            if isinstance(left, Name):
-                self.pair_with_product.setdefault(left.name, set()).update(names)
+            self.fits.append((self.outline.names_in[id(left)], names))
         for child in children(node):
             self._visit(child)
 

@@ -45,6 +45,7 @@ def text_of(path: Path) -> Iterator[TextIO]:
 
 
 def read_delimited(path: Path, hints: Hints) -> Table:
+    csv.field_size_limit(2**30)  # to a wrong separator, a wide row is one cell
     with text_of(path) as file:
         head = [*file.readlines(HEAD_CHARACTERS), *islice(file, 4)][:HEAD_LINES]
         separator = separator_of(path, head, hints.decimal, hints.as_matrix)

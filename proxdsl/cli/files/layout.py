@@ -14,6 +14,7 @@ from proxdsl.cli.files.table import MISSING
 from proxdsl.errors import ModelError
 
 LABEL_HEADINGS = re.compile(r"(group|label|class|target|block|[gxy])(e?s)?", re.IGNORECASE)
+SPOILT_NUMBER = re.compile(r"[-+(<>$€£]?\.?\d|#[A-Z/0]+[!?]")  # as `12kg` or `#DIV/0!`
 
 
 class Hints(NamedTuple):
@@ -141,6 +142,8 @@ class Head:
         if words and numbers:
             place = row.cells.index(words[0])
             raise self.unsure(row, f"column {place} has `{words[0]:.40}`, but others have numbers")
+        if len(words) == 1 and SPOILT_NUMBER.match(words[0]):
+            raise self.unsure(row, f"`{words[0]:.40}` is no number, but starts like one")
         if numbers and self.counts_columns(row):
             if not row.cells[0] and self.used[0] == 0:
                 return True
