@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+import separable
 from least_squares import LASSO, MODELS, TINY, TINY_ANSWER, emitted_solve, make_data, reference
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -147,3 +148,18 @@ def test_two_thousand_terms():
     problem, y = Problem(text, y=np.zeros(2000)), np.arange(2000.0)
     assert problem.solve(y=y)["w"] == pytest.approx(999.5)
     assert emitted_solve(problem)({"y": y})["w"] == pytest.approx(999.5)
+
+
+@pytest.mark.parametrize("penalty", separable.PENALTIES)
+@pytest.mark.parametrize(
+    ("loss", "layout"), [("squared", "F"), ("logistic", "csr"), ("huber", "float32")]
+)
+def test_a_wide_matrix_is_read_a_few_columns_at_a_time(loss, layout, penalty):
+    case = separable.draw(loss, penalty, layout, 2, (60, 1200))
+    problem, module = Problem(case.text, case.data, lam=0.3 * case.top), {}
+    exec(problem.emit(), module)
+    assert "on_growing_columns" in module
+    for lam in (0.3 * case.top, 0.08 * case.top, 9 * case.top):
+        data = {**case.data, "lam": lam}
+        check = Problem(case.text, data).check(module["solve"](data))
+        assert check.gap <= 1e-6 and check.violation == 0

@@ -11,6 +11,7 @@ from proxdsl.calculus import Lift, Objective
 from proxdsl.compiler import COMPILABLE
 from proxdsl.emit.library import collect
 from proxdsl.emit.loop import proximal_gradient
+from proxdsl.emit.narrowing import is_worth_narrowing, on_growing_columns
 from proxdsl.emit.splitting import metric_for, operator_splitting
 from proxdsl.emit.statements import Printer, Program, quoted
 from proxdsl.model import Outline, bind
@@ -94,6 +95,9 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
 
 def loop_for(objective: Objective) -> tuple[str, str, list[Any]]:
     """What the solver is called, the source that starts it, and the definitions that this names."""
+    if not objective.links and is_worth_narrowing(objective):
+        states = "on_growing_columns(objective, tol)"
+        return "A proximal-gradient", states, [proximal_gradient, on_growing_columns]
     if not objective.links:
         states = "proximal_gradient(objective, np.zeros(objective.operator.width), tol)"
         return "A proximal-gradient", states, [proximal_gradient]
