@@ -95,3 +95,9 @@ def test_a_start_far_out_in_the_null_space_changes_nothing(size, method):
     start = {"w": size * np.array([1.0, 1, 1, 0, 0, 0]), "b": -size}
     result = problem.solve(start=start, method=method)
     assert result.value == pytest.approx(problem.solve().value, rel=1e-6)
+
+
+@pytest.mark.parametrize("constraint", ["", "s.t. sum(w) <= 1"])
+def test_a_gentle_slope_in_h_alone_is_not_mistaken_for_none(constraint):
+    text = f"1e-6*sum(pos((1.6e-5*w)[1:-1] + [-1, 1, 2, -1, 2])) over w[7] {constraint}"
+    assert proxdsl.solve(text).value == pytest.approx(0, abs=1e-18)
