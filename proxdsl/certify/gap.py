@@ -107,7 +107,7 @@ def anchored_gap(
     sizes = penalty.even_out(np.where(sizes > 0, sizes, unread))
     # A step so long that x is no larger than step * v, and so loses none of v's digits.
     step = max(np.max(sizes * np.abs(x)), abs(objective.value(x, scores)), 1e-300) / sizes / sizes
-    if least == np.inf:  # that slope is a guess, and a gentler one would be lost in the step's rounding
+    if least == np.inf:  # `own` is a guess, and a gentler slope would be lost in rounding
         fall = penalty.value(x) - penalty.value(penalty.prox(x, 1e30 * step))
         if fall > 1e-9 * abs(penalty.value(x)):
             return np.inf
