@@ -14,6 +14,8 @@ from sklearn import linear_model, model_selection
 import proxdsl
 from proxdsl import parallel
 from proxdsl.paths.validation import running, threads
+from proxdsl.paths.validation.design import Design
+from proxdsl.paths.validation.rows import Rows
 
 N, P = 43, 7
 random = np.random.default_rng(0)
@@ -106,6 +108,42 @@ def test_a_size_follows_the_held_out_rows():
 def test_a_positive_response_is_not_taken_for_weights(unit):
     ours = validated(LASSO, unit * ALPHAS, y=unit * (y + 50))
     np.testing.assert_allclose(2 * ours.scores / unit**2, reference().mse_path_, rtol=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["poisson_loss({z}, counts)", "exp({z}) - counts*({z})"])
+def test_a_large_column_does_not_turn_counts_into_weights(loss):
+    text = f"sum({loss.format(z='X@w + b')}) + lam*norm1(w) over w, b"
+    plain, moved = (
+        validated(text, [5], X=X + shift * np.eye(P)[4], tol=1e-9) for shift in (0, 1e6)
+    )
+    np.testing.assert_allclose(moved.scores, plain.scores, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fit", "degree", "weights"),
+    [
+        ("sum(exp(X@w + 800) - counts*(X@w))", 1, {}),  # it overflows
+        ("-sum(s*log(X@w))", 1, {"s": 1}),  # few points are in its domain
+        ("sum(huber(s*(X@w - y), 1))", 1, {}),
+        ("sumsq((X@w - s)/s)", 1, {}),
+        ("sum(s*maximum(0, X@w - y))/(len(y) - 1)", 0, {"s": 1}),
+        ("||(X@w - y)/s||_3", 1 / 3, {"s": -1}),
+        ("norm(root^2*(X@w - y), inf)", 0, {"root": 2}),
+        ("norm(X@W - Y, 'fro')", 0.5, {}),
+        ("mixed_norm(s[:, None]*(X@W - Y))", 1, {"s": 1}),
+        ("sum(norm2(X@W - Y, axis=1))/sqrt(len(Y))", 0.5, {}),
+        ("sum_largest(abs(X@w - y), len(y)/2)", 1, {}),
+        ("added(X@w - y)", 1, {}),
+        ("averaged(X@w - y)", 0, {}),
+    ],
+)
+def test_how_a_fit_grows_is_read_from_its_form(fit, degree, weights):
+    data = DATA | {"added": proxdsl.Smooth(lambda r: r @ r, lambda r: 2 * r)}
+    data |= {"averaged": proxdsl.Smooth(lambda r: r @ r / len(r), lambda r: 2 * r / len(r))}
+    outline = proxdsl.model.outline_of(f"lam*{fit}")
+    rows = Rows(outline, data, [name for name in ROWS if name in outline.first_use], "lam")
+    growth = Design(outline, rows, "lam", 1.0).growth
+    assert growth.degrees == {0: pytest.approx(degree)} and growth.weights == weights
 
 
 @pytest.mark.parametrize(
@@ -317,7 +355,14 @@ def test_limits_leave_unreached_values_out():
     stopped = validated(LASSO, callback=lambda point: point.at < ALPHAS[1])
     assert np.isnan(stopped.mean).tolist() == [False] * 3 + [True] * 3
     assert stopped.best in ALPHAS[:3]
-    assert validated(LASSO, time_limit=0).best == ALPHAS[0]
+
+
+def test_points_that_a_limit_cut_short_are_not_scored():
+    values = [1e3, 0.1]
+    cut = validated(LASSO, values, method="ista", max_iter=200, X=X - 1 + 3 * X[:, -1:])
+    assert np.isnan(cut.scores).tolist() == [[False] * 4, [True] * 4] and cut.best == 1e3
+    with pytest.raises(proxdsl.NotConverged, match="no value of `lam` was solved in every fold"):
+        validated(LASSO, [0.1], method="ista", time_limit=0)
 
 
 @pytest.mark.parametrize(

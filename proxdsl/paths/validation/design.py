@@ -6,15 +6,13 @@ to its size on all rows. So a weight means the same in a fold as in the refit.
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.errors import ModelError
 from proxdsl.expression import Expression, constant
 from proxdsl.model import Outline
-from proxdsl.paths.validation.growth import measure
+from proxdsl.paths.validation.growth import growth_of
 from proxdsl.paths.validation.roles import Roles
 from proxdsl.paths.validation.rows import Rows
 from proxdsl.paths.validation.summands import Reading, weighable
@@ -34,7 +32,7 @@ class Design:
             self.study(np.arange(rows.count))
 
     def study(self, index: Array) -> None:
-        """Sort and measure the summands, on these rows and on each of them twice."""
+        """Sort the summands, by their shapes on these rows and on each of them twice."""
         once, twice = (self.rows.take(part) | self.extra for part in (index, np.tile(index, 2)))
         single, double = self.reading(once), self.reading(twice)
         for name, variable in single.variables.items():
@@ -44,19 +42,16 @@ class Design:
                     self.written.first_use[name],
                     "Write the model with a design matrix, as in `X@w`, and hold out its rows.",
                 )
-        names = frozenset(self.rows.arrays)
-        self.roles = roles = Roles(single, double, names, self.vary)
+        self.roles = roles = Roles(single, double, frozenset(self.rows.arrays), self.vary)
         if not roles.fit:
             raise ModelError(
                 "no term of the objective fits the rows, so nothing can be measured on them",
                 self.written.program.objective.span,
                 "Put the loss in the objective, and name its data in `rows`.",
             )
-        read, places = partial(Reading, self.outline, like=single), {*self.factors, *roles.fit}
-        self.growth = self.held_out_growth = measure(read, once, twice, names, places, roles.fit)
-        if roles.statistics:  # with `len(y)` fixed, a mean has become a sum
-            read = partial(read, fixed=self.fixed_by(single))
-            self.held_out_growth = measure(read, once, twice, names, roles.fit, roles.fit)
+        self.growth = growth_of(roles, self.rows, {*self.factors, *roles.fit}, ())
+        # On held-out rows `len(y)` is fixed, so a mean may have become a sum.
+        self.held_out_growth = growth_of(roles, self.rows, roles.fit, {*map(id, roles.statistics)})
 
     def reading(self, data: Data) -> Reading:
         try:

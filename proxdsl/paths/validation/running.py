@@ -14,7 +14,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.display.progress import Progress
 from proxdsl.emit.replay import Family
-from proxdsl.errors import ModelError, SolveError
+from proxdsl.errors import ModelError, NotConverged, SolveError
 from proxdsl.methods import Options
 from proxdsl.model import Outline, bind, check_matrices
 from proxdsl.paths.grid import default_values
@@ -26,7 +26,7 @@ from proxdsl.paths.validation.judge import Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
 from proxdsl.paths.validation.threads import OneBlasThread, side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
-from proxdsl.paths.walk import Step, Walk, placed, task_at
+from proxdsl.paths.walk import SOLVED, Step, Walk, placed, task_at
 from proxdsl.result import Result
 from proxdsl.solving import Data, solve_outline
 
@@ -57,6 +57,11 @@ def validate(
             folding = Folding(Design(outline, rows, vary, ordered[0]), ordered, options, progress)
             scores = folding.scores(pairs, began)
         mean = scores.mean(axis=1)
+        if np.isnan(mean).all():
+            raise NotConverged(
+                f"no value of `{vary}` was solved in every fold, so none can be chosen. "
+                "Raise `time_limit` or `max_iter`."
+            )
         stderr = np.sqrt(((scores - mean[:, None]) ** 2).mean(axis=1) / (len(pairs) - 1))
         best = int(np.argmin(np.where(np.isnan(mean), np.inf, mean)))  # of equals, the strongest
         one_se = int(np.argmax(mean <= mean[best] + np.nan_to_num(stderr[best])))
@@ -132,8 +137,8 @@ class Folding:
         for first in range(0, len(values), count):
             some = np.array(values[first : first + count])
             path = collect(islice(steps, count), walk, some, np.arange(len(some)))
-            if reached := np.count_nonzero(path.iterations):
-                scores[first : first + reached] = judge.scores(path)[:reached]
+            if (solved := np.isin(path.statuses, SOLVED)).any():
+                scores[first : first + count] = np.where(solved, judge.scores(path), np.nan)
         return scores
 
     def while_wanted(self, steps: Iterator[Step]) -> Iterator[Step]:
