@@ -126,6 +126,24 @@ def test_the_least_weight_follows_the_data_s_units(unit, shift, layout):
     assert not top["w"].any() and top["b"] == pytest.approx(unit * y.mean() + shift)
 
 
+@pytest.mark.parametrize("shift", [0, 10, 2000, 1e6])
+def test_the_least_weight_of_a_softmax_ignores_the_columns_means(shift):
+    classes = np.random.default_rng(2).integers(3, size=N)
+    text = "sum(softmax_loss(X@w + b, classes)) + lam*norm1(w) over w, b"
+    top, members = first_point(text, X=X + shift, classes=classes), np.eye(3)[classes]
+    assert top.at == pytest.approx(np.abs(X.T @ (members - members.mean(0))).max(), rel=1e-6)
+    assert not top["w"].any()
+
+
+def test_there_is_no_least_weight_where_the_unpenalised_columns_settle_the_fit():
+    text = f"{SHIFTED_FIT} + lam*norm1(v*w) over w, b"
+    for changes in {"y": 0.3 * X[:, 0] + 1e3}, {"X": X[:, :1] * np.arange(1, P + 1) + 0.1}:
+        with pytest.raises(proxdsl.ModelError, match=r"(?s)zero whatever it is.*values="):
+            path(text, data=changes)
+    with pytest.raises(proxdsl.Unbounded):
+        path("sum(logistic_loss(X@w, z)) + lam*norm1(v*w)", data={"z": X[:, 0] > 0})
+
+
 @pytest.mark.parametrize(
     ("text", "values"),
     [

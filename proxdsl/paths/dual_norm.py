@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled, is_zero, pick
+from proxdsl.arrays import EPSILON, Array, filled, is_zero, pick, ratio
 from proxdsl.atoms.kink import Kink
 from proxdsl.atoms.sparsity import Folded
 from proxdsl.calculus import Boxed, Chain, Function, Objective, Pieces, Ridged, Scaled, Weighted
-from proxdsl.certify.absorb import absorb, restrict
+from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
+from proxdsl.certify.gap import squared_size
 from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError
 from proxdsl.methods import choose
@@ -44,6 +45,8 @@ def by_dual_norm(family: Family, task: Task, value: float) -> Top:
     slopes = near_zero(objective.penalty)
     x, scores, u = fit_of(objective, ignored(objective.penalty, objective.operator.width))
     v = -objective.gradient(u)
+    if is_noise(objective, u, v):
+        v = np.zeros(len(v))
 
     def gauge(weight: float) -> float:
         try:
@@ -129,8 +132,29 @@ def fit_of(objective: Objective, free: Array) -> tuple[Array, Array, Array]:
     scores = rest.scores(x[free])
     u = loss.gradient(scores)
     # The gap bounds the value, and a last Newton step makes the gradient as exact.
-    u = u + absorb(objective, scores, block, -rest.gradient(u), 0.0, min(len(free), 20))
-    return x, scores, u
+    # It must stop at the rounding level: past that, a singular Hessian magnifies the noise.
+    stray, slack = -rest.gradient(u), ROUNDING * (sum_sizes(block, u) + rest.tilt_size())
+    if np.any(np.abs(stray) > slack / 4):
+        u = u + absorb(objective, scores, block, stray, slack, 200)
+    return x, scores, np.zeros(len(u)) if is_perfect(rest, x[free], scores, u) else u
+
+
+def is_perfect(objective: Objective, x: Array, scores: Array, u: Array) -> bool:
+    """Whether the loss's gradient u is no more than the rounding errors in the scores."""
+    curvatures = filled(objective.loss.curvature(scores), len(scores))
+    if np.any((curvatures == 0) & (u != 0)):
+        return False
+    size = squared_size(objective, x, scores) + np.sum(curvatures * objective.offset**2)
+    return bool(u @ ratio(u, curvatures) <= ROUNDING**2 * size)
+
+
+def is_noise(objective: Objective, u: Array, v: Array) -> bool:
+    """Whether the gradient v cancels to rounding errors. Its largest entry mostly tells."""
+    for index in np.array([np.argmax(np.abs(v))]), np.arange(len(v)):
+        sizes = sum_sizes(restrict(objective.operator, index), u)
+        if not np.all(np.abs(v[index]) <= ROUNDING * sizes):
+            return False
+    return True
 
 
 def crossing(gauge: Callable[[float], float], weight: float, height: float) -> float:

@@ -37,6 +37,10 @@ class Search:
         self.model, self.terms = growing_penalties(walk.family, guess)
         self.signs = np.random.default_rng(0).choice([-1.0, 1.0], 1009)
         self.null: Step  # the latest solve that zeroed the penalty
+        self.unbounded: Unbounded | None = (
+            None  # the first error, while no weight has had an answer
+        )
+        self.has_answer = False
 
     def top(self) -> Top:
         if self.family.task(self.guess).objective.links:
@@ -79,17 +83,21 @@ class Search:
         while not holds(weight):
             weight *= stride
             if weight > REACH * self.guess:
-                raise no_grid(self.family, "no value of it makes the penalty zero")
+                raise self.unbounded or no_grid(
+                    self.family, "no value of it makes the penalty zero"
+                )
         return weight
 
     def solved(self, weight: float) -> Step | None:
         """The solve at this weight, or None if it is too small to bound the model."""
         try:
             step = next(self.walk.steps([weight]))
-        except Unbounded:
+        except Unbounded as error:
+            self.unbounded = None if self.has_answer else self.unbounded or error
             return None
         except NotConverged:
-            raise no_grid(self.family, f"the search for them stalled at {weight:.3g}") from None
+            stalled = no_grid(self.family, f"the search for them stalled at {weight:.3g}")
+            raise self.unbounded or stalled from None
         except ModelError as error:
             if weight == self.guess:
                 raise
@@ -98,6 +106,7 @@ class Search:
             raise NotConverged(
                 "`time_limit` ended the search for the default values. Raise it, or pass `values`."
             )
+        self.unbounded, self.has_answer = None, True
         return step
 
     def zeroes(self, weight: float) -> bool:
