@@ -108,6 +108,25 @@ def test_units_and_shifts_move_no_knot(unit, shift):
     np.testing.assert_allclose(moved["w"] / unit, plain["w"], atol=1e-6)
 
 
+@pytest.mark.parametrize("offset", [100, 1000, 1e6])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_offset_adds_no_knot_to_a_perfect_fit(offset, seed):
+    random = np.random.default_rng(seed)
+    X, y = random.integers(2, size=(10, 20)), random.integers(3, size=10)
+    assert knots(SHIFTED, X=X, y=y + offset).values[-2] > 1e-4
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize(("seed", "apart"), [(0, 1e-4), (0, 1e-7), (1, 1e-7), (2, 1e-7)])
+def test_the_path_reaches_least_squares_past_a_near_twin(noise, seed, apart):
+    X, _ = generated(60, 20, seed)
+    random = np.random.default_rng(9)
+    X[:, -1] = X[:, 1] + apart * random.normal(size=60)
+    y = X[:, :3].sum(axis=1) + noise * random.normal(size=60)
+    least = np.linalg.lstsq(X, y)[1][0] / 2
+    assert knots(LASSO, X=X, y=y).objectives[-1] == pytest.approx(least, rel=1e-6, abs=1e-20)
+
+
 def test_knots_beyond_proof_are_an_error_that_keeps_the_others():
     X, y = generated(20, 8)
     twins = np.hstack([X, X + 1e-11 * generated(20, 8, seed=1)[0]])

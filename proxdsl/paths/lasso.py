@@ -81,6 +81,5 @@ def shortened(lasso: Lasso) -> Lasso:
     if not (independence > 1e-4 and math.isfinite(independence)):
         return lasso
     target = np.linalg.solve(factor, operator.adjoint(lasso.target))
-    return lasso._replace(
-        operator=Matrix(factor.T), target=target, noise=lasso.noise / independence
-    )
+    noise, blur = lasso.noise / independence, lasso.blur / math.sqrt(independence)
+    return lasso._replace(operator=Matrix(factor.T), target=target, noise=noise, blur=blur)

@@ -16,8 +16,10 @@ import numpy as np
 from proxdsl.arrays import EPSILON, Array, dense
 from proxdsl.operators import Operator
 from proxdsl.paths.basis import Basis
+from proxdsl.paths.batches import adjoint_each
 
 TIE = 1 - 1e-11  # knots that are closer than this are one
+FAINT = 1e-4  # of the first knot: a column that is nearly spanned enters below this
 ILL_CONDITIONED = 1e4
 MOST_UPDATES = 24  # before their rounding errors are cleared
 
@@ -29,6 +31,7 @@ class Lasso(NamedTuple):
     left: Array  # infinite where x may not be negative
     right: Array
     noise: float = 64 * EPSILON  # the relative error in a product with the operator
+    blur: float = 4 * EPSILON  # the relative error in the target itself
 
 
 class Cycling(Exception):
@@ -55,6 +58,11 @@ class LeastAngle:
         # Below these levels, the sign of a fitted column or of a gradient means nothing.
         self.noise = lasso.noise * (rest if rest > 8 * EPSILON * whole else whole)
         self.floors = self.noise * self.lengths + lasso.noise * np.abs(lasso.linear)
+        if whole > 2 * rest:  # the free columns fit an offset, but its rounding errors stay
+            along = adjoint_each(operator, self.basis.vectors)
+            outside = np.sqrt(np.maximum(self.lengths**2 - (along**2).sum(axis=0), 0.0))
+            self.noise += lasso.blur * whole
+            self.floors += lasso.blur * whole * outside
         self.reopen()
 
     def knots(self) -> Iterator[tuple[float, Array]]:
@@ -62,12 +70,15 @@ class LeastAngle:
 
         At a tie, the entry of least index changes first: by Murty's rule, that ends.
         """
-        weight, ties = math.inf, 0
+        weight, top, ties = math.inf, 0.0, 0
         while ties < 50 * len(self.lengths) + 1000:
             entries, exits = self.entry_weights(), self.exit_weights()
             following = min(max(entries.max(), exits.max(initial=0.0)), weight)
+            top = top or following
+            if following <= FAINT * top and self.look_closer():
+                continue
             if following == 0:
-                yield 0.0, self.point(0.0)
+                yield 0.0, self.last_point()
                 return
             moves = following < weight * TIE
             entering, leaving = entries >= following * TIE, self.active[exits >= following * TIE]
@@ -101,7 +112,48 @@ class LeastAngle:
         """For each active entry, the λ at which it reaches zero, or 0."""
         at_zero, rate = self.fit
         crosses = self.signs * at_zero * self.lengths[self.active] < -self.noise
-        return np.where(crosses, np.abs(at_zero / rate), 0.0)
+        weights = np.where(crosses, np.abs(at_zero / rate), 0.0)
+        while crosses.any() and self.share(first := int(weights.argmax())) >= -self.noise:
+            if not weights[first]:
+                break
+            weights[first] = 0.0
+        return weights
+
+    def share(self, place: int) -> float:
+        """How far the fit at λ = 0 would move without this entry; negative if its sign turns."""
+        mix = self.basis.mixes[:, place]
+        return self.signs[place] * self.fit[0, place] / math.sqrt(mix @ mix)
+
+    def last_point(self) -> Array:
+        """The x at λ = 0, without the entries that only rounding errors keep from zero."""
+        size = math.inf
+        while self.basis.size < size:
+            size = self.basis.size
+            self.refine()
+            for place in reversed(range(size)):
+                if self.signs[place] and self.share(place) <= self.noise:
+                    self.drop(place)
+        return self.point(0.0)
+
+    def look_closer(self) -> bool:
+        """Let entries compete whose gradient is tiny only because their column is nearly spanned.
+
+        Taken from the part of the column outside the span, that gradient keeps its digits.
+        """
+        lasso, basis, found = self.lasso, self.basis, False
+        faint = (np.abs(self.pull[0]) <= self.barrier) & (self.barrier > 0)
+        faint[np.isinf(self.barrier)] = False
+        if lasso.linear.any() or not faint.any():
+            return False
+        residual = basis.outside(lasso.target)[0]
+        if (size := np.linalg.norm(residual)) <= self.noise:
+            return False
+        for index in np.flatnonzero(faint).tolist():
+            rest = basis.outside(self.column(index))[0]
+            doubt = self.noise * np.linalg.norm(rest) + 4 * EPSILON * self.lengths[index] * size
+            if abs(rest @ residual) > doubt:
+                self.pull[0, index], self.barrier[index], found = rest @ residual, 0.0, True
+        return found
 
     def point(self, weight: float) -> Array:
         x, entries = np.zeros(len(self.lengths)), self.fit[0] - weight * self.fit[1]
