@@ -14,6 +14,7 @@ from proxdsl.certify import State
 from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError, SolveError
 from proxdsl.methods import Options, choose, drive
+from proxdsl.methods.interior import INTERIOR
 from proxdsl.methods.method import helpful_start
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.solving import Data, by_name, read_point, solve_outline
@@ -75,6 +76,7 @@ class Queue:
 
     def __init__(self, family: Family, values: list[float]) -> None:
         self.family, self.values, self.tasks = family, deque(values), deque[Task]()
+        self.relieved = False  # `interior` has had to take over, as it will at later values
 
     def peek(self) -> tuple[float, Task]:
         if not self.tasks:
@@ -137,12 +139,17 @@ class Walk:
                 return
         except FloatingPointError:
             pass
-        yield self.afresh(*queue.pop())
+        step = self.afresh(*queue.pop())
+        queue.relieved = bool(step.task.objective.links) and step.method == INTERIOR.name
+        yield step
 
     def set_out(self, queue: Queue, earlier: State | None) -> tuple[str, Iterator[State]]:
         """A method, and its states for as many of the tasks as it can take in one run."""
         first, tol, x = queue.peek()[1].objective, self.options.tol, earlier and earlier.x
-        method, iterate, _ = choose(first, self.options.method)
+        if queue.relieved and not isinstance(relief := INTERIOR.prepare(first), str):
+            method, iterate = INTERIOR, relief
+        else:
+            method, iterate, _ = choose(first, self.options.method)
         if not (method.notices_bad_data or first.operator is self.finite):
             if not has_finite_entries(first.operator):
                 raise FloatingPointError
