@@ -190,6 +190,28 @@ def test_a_weight_on_the_loss_is_left_out_of_the_score():
     assert weighted.one_se == pytest.approx(1 / (2 * N * validated(LASSO).one_se))
 
 
+@pytest.mark.parametrize(
+    "objective",
+    [
+        f"mean({R}^2) + lam*mean(abs(X@w))",
+        f"mean({R}^2) + lam*mean((X@w - 1)^2)",
+        f"lam*mean({R}^2) + mean((X@w - 1)^2)",
+        f"mean({R}^2) + mean((X@w)^2) + lam*norm1(w)",
+    ],
+)
+def test_a_penalty_on_the_predictions_is_not_scored(objective):
+    text = f"{objective} over w, b"
+
+    def fit(train, lam):
+        return proxdsl.solve(text, X=X[train], y=y[train], lam=lam, tol=1e-10)
+
+    def score(result, _, test):
+        return np.mean((X[test] @ result["w"] + result["b"] - y[test]) ** 2)
+
+    ours = validated(text, [0.5], tol=1e-10)
+    np.testing.assert_allclose(ours.scores, by_hand(fit, score, [0.5]), rtol=1e-4)
+
+
 def test_a_bound_is_stronger_the_smaller_it_is():
     values = [0.5, 4.0, 0.0, 1.0, 1.9]
     ours = validated(f"sumsq{R} over w, b s.t. norm1(w) <= lam", values)
@@ -377,6 +399,7 @@ def test_points_that_a_limit_cut_short_are_not_scored():
         (LASSO, {"folds": 2.5}, "whole number"),
         (LASSO, {"folds": "five"}, "must be a count"),
         (LASSO, {"folds": [([0, 1], [N])]}, "positions from 0 to 42"),
+        (LASSO, {"folds": [([0, 1, 2], [2, 3])]}, "row 2 among both"),
         (LASSO, {"folds": [([0, 1], [])]}, "no held-out rows"),
         (LASSO, {"folds": model_selection.GroupKFold(2)}, "groups"),
         (LASSO, {"X": np.where(X[30, 2] == X, np.nan, X)}, r"`X` holds NaN .* \[30, 2\]"),

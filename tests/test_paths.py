@@ -135,6 +135,18 @@ def test_the_least_weight_of_a_softmax_ignores_the_columns_means(shift):
     assert not top["w"].any()
 
 
+def test_unpenalised_columns_of_several_outputs_may_have_large_means():
+    text = "sum(softmax_loss(X@w + b, classes)) + lam*norm1(v[:, None]*w) over w, b"
+    plain, moved = (first_point(text, X=X + shift) for shift in (0, 1e4))
+    assert moved.at == pytest.approx(plain.at, rel=1e-7) and not moved["w"][1:].any()
+
+
+def test_a_method_that_takes_over_keeps_the_rest_of_the_path():
+    text, wide = "norm2(X@w - y) + lam*norm1(w)", {"X": X[:6], "y": y[:6]}
+    exact_fits = path(text, np.geomspace(0.1, 0.01, 6), wide)
+    assert set(exact_fits.statuses) == {"optimal"} and exact_fits.iterations[-3:].max() <= 2
+
+
 def test_there_is_no_least_weight_where_the_unpenalised_columns_settle_the_fit():
     text = f"{SHIFTED_FIT} + lam*norm1(v*w) over w, b"
     for changes in {"y": 0.3 * X[:, 0] + 1e3}, {"X": X[:, :1] * np.arange(1, P + 1) + 0.1}:

@@ -18,6 +18,7 @@ from proxdsl.certify.gap import squared_size
 from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError
 from proxdsl.methods import choose
+from proxdsl.methods.working_set import WORKING_SET
 from proxdsl.paths.walk import share_g
 from proxdsl.split import Task
 
@@ -122,13 +123,7 @@ def fit_of(objective: Objective, free: Array) -> tuple[Array, Array, Array]:
         column = block.apply(np.ones(1))
         x[free] = -rest.gradient(loss.gradient(scores)) / (column @ loss.hessian(scores)(column))
     else:
-        try:
-            state = deque(choose(rest, "auto").iterate(None, 1e-10), maxlen=1)[0]
-        except FloatingPointError:
-            raise OtherForm from None
-        if state.status != "optimal":
-            raise OtherForm
-        x[free] = state.x
+        x[free] = solution(objective, rest, free)
     scores = rest.scores(x[free])
     u = loss.gradient(scores)
     # The gap bounds the value, and a last Newton step makes the gradient as exact.
@@ -137,6 +132,26 @@ def fit_of(objective: Objective, free: Array) -> tuple[Array, Array, Array]:
     if np.any(np.abs(stray) > slack / 4):
         u = u + absorb(objective, scores, block, stray, slack, 200)
     return x, scores, np.zeros(len(u)) if is_perfect(rest, x[free], scores, u) else u
+
+
+def solution(objective: Objective, rest: Objective, free: Array) -> Array:
+    """The optimum of `rest`, which is the objective's g on the entries `free`."""
+    place: Array = slice(None)
+    if not rest.operator.explicit and len(free) > len(objective.intercepts):
+        # Picking columns would hide a matrix that serves several outputs. Bounds don't.
+        reach = np.zeros(objective.operator.width)
+        reach[free] = np.inf
+        g = objective.loss, objective.operator, objective.offset, objective.linear
+        pinned = Objective(*g, Boxed(Function(), -reach, reach), objective.intercepts)
+        if not isinstance(WORKING_SET.prepare(pinned), str):
+            rest, place = pinned, free
+    try:
+        state = deque(choose(rest, "auto").iterate(None, 1e-10), maxlen=1)[0]
+    except FloatingPointError:
+        raise OtherForm from None
+    if state.status != "optimal":
+        raise OtherForm
+    return state.x[place]
 
 
 def is_perfect(objective: Objective, x: Array, scores: Array, u: Array) -> bool:

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from proxdsl.model import Model
 from proxdsl.operators.algebra import as_entrywise
 from proxdsl.paths.validation.summands import Reading
 from proxdsl.syntax import Call, Name, Negate, Node, Product, Slice, children
+
+
+def is_centred(model: Model) -> bool:
+    each = (term.offset is None and not term.atom.asymptotic for term in model.terms)
+    return bool(model.terms and not model.linear) and all(each)
 
 
 class Roles:
@@ -21,6 +27,10 @@ class Roles:
         nodes = dict(enumerate(node for _, node in once.outline.summands))
         with_rows = [place for place, node in nodes.items() if self.names_in(node) & rows]
         meeting = [place for place in with_rows if self.meets_rows(nodes[place])]
+        holding = self.penalties_among(meeting)
+        with_rows, meeting = (
+            [at for at in some if at not in holding] for some in (with_rows, meeting)
+        )
         # Where the rows come only as statistics, `-log_det(T)` is as much the fit as `trace(S@T)`.
         candidates = with_rows if meeting else nodes
         self.fit = [place for place in candidates if place in meeting or not self.is_penalty(place)]
@@ -50,6 +60,23 @@ class Roles:
         if self.is_constant(node):
             return False
         return self.has_rows(node) or any(map(self.meets_rows, children(node)))
+
+    def penalties_among(self, places: list[int]) -> set[int]:
+        """Of the summands in which the variables meet the rows, those that only hold back `X@w`."""
+        names = {at: self.names_in(self.once.outline.summands[at][1]) for at in places}
+        models = {at: self.once.summand(at) for at in places}
+        reads = {at: names[at] & self.rows for at in places}
+        # Such a penalty is least where its argument is zero. A loss beside it reads a response too.
+        centred = {at for at, model in models.items() if is_centred(model)}
+        losses = [reads[at] for at in places if models[at].terms and at not in centred]
+        found = {at for at in centred if any(reads[at] < loss for loss in losses)}
+        varied = {at for at in places if self.vary in names[at]} - found
+        if steady := set(places) - varied - found:
+            # `vary` trades two sides off. The fit is the steady one, unless that reads less.
+            with_it = {name for at in varied for name in reads[at]}
+            without = {name for at in steady for name in reads[at]}
+            found |= steady if without < with_it else varied
+        return found
 
     def is_penalty(self, place: int) -> bool:
         """For a summand that sees at most statistics of the rows: whether it only holds back."""

@@ -187,4 +187,7 @@ def checked_pair(train: Array, test: Array, count: int, number: int) -> tuple[Ar
         if part.ndim != 1 or part.dtype.kind not in "iu" or part.min() < 0 or part.max() >= count:
             cause = f"the {role} rows of fold {number} are not positions from 0 to {count - 1}"
             raise ModelError(cause, mend="Give whole numbers that count from 0, or a mask.")
+    if (both := np.intersect1d(train, test)).size:
+        cause = f"fold {number} has row {both[0]} among both its training and its held-out rows"
+        raise ModelError(cause, mend="Hold out only rows that the fold doesn't train on.")
     return train.astype(int), test.astype(int)
