@@ -7,7 +7,8 @@ weight, or else is its bound. On one support ‖r‖² is linear in σ², so a s
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.atoms.euclidean import Length
 from proxdsl.atoms.square import Square
-from proxdsl.calculus import Ball, Objective, Weighted
+from proxdsl.calculus import Ball, Function, Objective, Weighted
 from proxdsl.certify import State, certify_composed
 from proxdsl.expression import Whole
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.working_set import WORKING_SET
+from proxdsl.operators import Operator
 
 MOST_SOLVES = 25
 LEAST_SHARE = 1e-7  # of the first σ². Below it the fit is all but exact, and sweeps are slow
@@ -40,21 +42,48 @@ def prepare(objective: Objective) -> Iteration | str:
     ones = np.ones(objective.operator.width)
     if norm is not function and not max(map(objective.penalty.gauge, (ones, -ones))) > 0:
         return "the bound is not on a fit whose penalty is a norm"
-    if isinstance(reason := WORKING_SET.prepare(squared(objective, 1.0)), str):
+    squared = partial(with_squares, objective, intercepts_of(objective))
+    if isinstance(reason := WORKING_SET.prepare(squared(1.0)), str):
         return reason
     weight = float(np.sum(norm.weight))
     # The wanted ‖r‖² is `fixed` + `rate`·σ².
     fixed, rate = (0.0, weight**2) if norm is function else ((function.bound / weight) ** 2, 0.0)
-    return lambda start, tol, earlier=None: iterate(objective, fixed, rate, start, tol)
+    return lambda start, tol, earlier=None: iterate(objective, squared, fixed, rate, start, tol)
 
 
-def squared(objective: Objective, sigma: float) -> Objective:
+def intercepts_of(objective: Objective) -> range:
+    """An unpenalised variable whose columns in the norm are orthogonal.
+
+    Unless the working set knows it, a constant column of the data may take its part.
+    """
+    operator = objective.links[0].operator
+    for function, place in getattr(objective.penalty, "pieces", ()):
+        if type(function) is Function and isinstance(place, slice):
+            entries = range(operator.width)[place]
+            if len(entries) == 1 or has_one_in_each_row(operator, entries):
+                return entries
+    return range(0)
+
+
+def has_one_in_each_row(operator: Operator, entries: range) -> bool:
+    """Whether these columns only repeat their entries, as those of `b` in `X@W + b` do."""
+    x, marks = np.zeros(operator.width), np.sqrt(np.arange(2.0, 2 + len(entries))) + math.pi
+    x[entries] = marks
+    return len(entries) < operator.height and bool(np.isin(np.abs(operator.apply(x)), marks).all())
+
+
+def with_squares(objective: Objective, intercepts: range, sigma: float) -> Objective:
     link, loss = objective.links[0], Weighted(Square(), 0.5 / sigma)
-    return Objective(loss, link.operator, link.offset, None, objective.penalty, range(0))
+    return Objective(loss, link.operator, link.offset, None, objective.penalty, intercepts)
 
 
 def iterate(
-    objective: Objective, fixed: float, rate: float, start: Array | None, tol: float
+    objective: Objective,
+    squared: Callable[[float], Objective],
+    fixed: float,
+    rate: float,
+    start: Array | None,
+    tol: float,
 ) -> Iterator[State]:
     link, h = objective.links[0], objective.penalty
     x = h.prox(np.zeros(link.operator.width) if start is None else start, 1e-300)
@@ -65,7 +94,7 @@ def iterate(
         first = h.gauge(-link.operator.adjoint(r)) ** 2 * min(fixed / (r @ r), 1.0)
     s, low, high, before, state = first, 0.0, math.inf, None, State(x)
     for _ in range(MOST_SOLVES if 0 < first < math.inf else 0):
-        inner = WORKING_SET.prepare(squared(objective, math.sqrt(s)))
+        inner = WORKING_SET.prepare(squared(math.sqrt(s)))
         if isinstance(inner, str):
             break
         for count, last in enumerate(inner(x if x.any() else None, tol / 10)):
