@@ -314,3 +314,51 @@ def test_the_manual():
     shown = re.search(r"^```text\n(.*?), gap.*?\n\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
     assert out.startswith(shown[1]) and shown[2] in out
     assert all(Path(name).exists() for name in ("solver.py", "path.csv", "cv.png", "fit.csv"))
+
+
+FRAME = pd.DataFrame(X, columns=list("abcd"))
+
+
+@pytest.mark.parametrize("heading", [None, "id"])
+def test_rows_that_go_together_must_agree(run, heading):
+    features, y = FRAME.rename_axis(heading), pd.Series(Y, name="y").rename_axis(heading)
+    features.to_csv("X.csv")
+    words = LASSO, "X=X.csv:a,b,c,d", "y=y.csv:y"
+    for other, fault in (
+        (y.sort_values(), "different orders"),
+        (y.rename(lambda k: k + 1), "labels"),
+    ):
+        other.to_csv("y.csv")
+        assert fault in run("solve", *words, "lam=3", status=2)
+    y.to_csv("y.csv")
+    facts = run("solve", *words, "lam=3", "--json")
+    assert facts["value"] == pytest.approx(proxdsl.solve(LASSO, X=X, y=Y, lam=3).value)
+    (y > 3).sort_values().to_csv("folds.csv")
+    options = "--vary", "lam", "--rows", "X,y", "--folds", "folds.csv:y"
+    assert "different orders" in run("cv", *words, *options, status=2)
+
+
+@pytest.mark.parametrize("heading", [None, "feature"])
+def test_labelled_weights(run, heading):
+    FRAME.assign(y=Y).to_csv("data.csv")
+    v = pd.Series([1e3, 0, 0, 0], list("dcba"), name="v").rename_axis(heading)
+    words = "solve", "sumsq(X@w - y) + norm1(v*w)", *DATA, "v=v.csv:v"
+    v.to_csv("v.csv")
+    assert "different orders" in run(*words, status=2)
+    for same in v[::-1], v[::-1].reset_index(drop=True), v[::-1].set_axis(range(1, 5)):
+        same.to_csv("v.csv")
+        assert np.flatnonzero(run(*words, "--json")["variables"]["w"]).tolist() == [0, 1, 2]
+    v.to_csv("v.csv")
+    Path("g.csv").write_text("group\nd\na\nb\nc\n")
+    words = "solve", "sumsq(X@w - y) + group_norm(w, g, v)", *words[2:], "g=g.csv", "--json"
+    assert np.flatnonzero(run(*words)["variables"]["w"]).tolist() == [1, 2, 3]
+
+
+def test_the_target_is_no_feature(run):
+    np.save("all.npy", np.column_stack([X, Y]))
+    for text in "sumsq(X@w - y)", "sum(logistic_loss(X@w, y))", "sum(pos(1 - y*(X@w)))":
+        assert "X=FILE:-y" in run("solve", text, "X=data.csv:-age", DATA[1], status=2)
+        assert "X=FILE:-4" in run("solve", text, "X=all.npy", "y=all.npy:4", status=2)
+    for text in "sumsq(X[:, :4]@w - y)", "sumsq(X[:-1]@w - y[1:])":
+        assert "optimal" in run("solve", text, "X=data.csv", DATA[1])
+    assert "optimal" in run("solve", "sumsq(s*(X@w - y))", *DATA, "s=data.csv:age")

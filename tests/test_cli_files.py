@@ -73,6 +73,10 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the data": "a,b,c\n" + BODY.replace("\n", ",\n"),
     "pandas' index": pd.DataFrame(NUMBERS, columns=list("abc")).to_csv(),
+    "an index of two levels": pd.DataFrame(NUMBERS, [[1, 1, 2], [1, 2, 1]], list("abc")).to_csv(),
+    "an index saved twice": pd.DataFrame(NUMBERS, columns=list("abc"))
+    .reset_index(names="Unnamed: 0")
+    .to_csv(),
     "R's row names": '"","a","b","c"\n' + "".join(f'"r",{row}\n' for row in BODY.split()),
 }
 
@@ -287,3 +291,23 @@ def test_no_pickle_is_loaded(read, tmp_path):
 def test_a_damaged_file_is_named(read, suffix, content):
     with pytest.raises(ModelError, match=f"broken{suffix}"):
         read(content, name=f"broken{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("names", "counts"),
+    [
+        ([1990, 1995, 2000], False),
+        ([7157, 672, 1956, 12], False),
+        ([400.5, 402.1, 403.9], False),
+        ([400, 402, 404, 406], True),
+        ([1, 2, 5, 10, 20, 50, 100, 200], True),
+        ([2020], False),
+    ],
+)
+def test_a_header_of_numbers_is_not_taken_for_data(read, names, counts):
+    rng, shape = np.random.default_rng(0), (20, len(names))
+    frame = pd.DataFrame(rng.integers(0, 900, shape) if counts else rng.random(shape), None, names)
+    with pytest.raises(ModelError, match="may be a header or data"):
+        read(frame.to_csv(index=False))
+    assert read(frame.to_csv()).columns == list(map(str, names))
+    assert read(frame.to_csv(index=False, header=False)).array.shape == shape

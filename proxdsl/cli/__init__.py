@@ -26,7 +26,11 @@ ADVICE = {
     r" The keyword `\w+` is an option, so pass such data in a mapping\.": "",
     r" The last point is this error's `\.result`\.": "",
     r"pass `start=\{.*?\}`": "pass `--start FILE`",
-    r"Line them up with .*": "Give them the same names, and one order with `FILE:a,b`.",
+    r"Line them up with .*": (
+        "Give them the same labels in one order, which `FILE:a,b` does for columns. To match rows "
+        "by position, save one file without its row labels."
+    ),
+    "the index of `": "the labels of `",
     "the keyword ": "",
 }
 

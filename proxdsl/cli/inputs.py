@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxdsl.arrays import dense
+from proxdsl.cli import alignment
 from proxdsl.cli.files import READERS, Hints, Value
 from proxdsl.cli.files.delimited import text_of
 from proxdsl.cli.files.source import listed, names_in
@@ -82,8 +82,7 @@ class Inputs:
         self.files += [existing(arguments.start)] if arguments.start else []
         self.lists: dict[str, Any] = {}  # the vectors that options name
         self.data: dict[str, Any] = {}
-        self.shaped: set[str] = set()  # the data whose files tell vectors from matrices
-        self.columns: dict[str, Sequence[str]] = {}  # the names of the data's columns
+        self.values: dict[str, Value] = {}  # as the files gave them
         self.labels: Labels = {}
         self.classes: dict[str, list[Any]] = {}  # in the order that the model has them
 
@@ -121,6 +120,9 @@ class Inputs:
             source = READERS[path.suffix.lower()](path, self.hints(resolved, references))
             for name, (_, choice) in references.items():
                 self.add(name, source.take(choice, name in (*self.roles.labels, "--folds")))
+            for features, target in self.roles.targets:
+                if features != target and {features, target} <= references.keys():
+                    alignment.check_target(features, target, self.values)
         shapes = {name: np.shape(value) for name, value in self.data.items()}
         for name, shape in shapes.items():
             if len(shape) == 2 and 1 in shape and self.is_vector(name, shapes):
@@ -140,6 +142,7 @@ class Inputs:
 
     def add(self, name: str, value: Value) -> None:
         array, taker = value.array, self.roles.labels.get(name)
+        self.values[name] = value
         if name.startswith("--"):
             self.lists[name] = np.atleast_1d(np.squeeze(dense(array)))
             return
@@ -155,17 +158,13 @@ class Inputs:
                     )
                 array = array == classes[1]
         self.data[name] = array
-        if value.has_own_shape:
-            self.shaped.add(name)
-        if value.columns:
-            self.columns[name] = value.columns
 
     def is_vector(self, name: str, shapes: dict[str, tuple[int, ...]]) -> bool:
         """Whether a file's one row or column is a vector, as `mu` in `mu@w`.
 
         A lone feature, as `X` in `X@w - y`, stays a matrix. So does what NumPy saved as one.
         """
-        if name in self.shaped:
+        if self.values[name].has_own_shape:
             return False
         for left, paired in self.roles.fits:
             beside = (shapes.get(other, ()) for other in left - {name})
@@ -175,13 +174,13 @@ class Inputs:
         return True
 
     def find_labels(self) -> Labels:
-        """For the variables' axes, the names of the columns or classes that go with them."""
-        given = {
-            name: (None, list(columns))[-len(shape) :]
-            for name, columns in self.columns.items()
-            if (shape := np.shape(self.data[name]))[-1:] == (len(columns),)
+        """For the variables' axes, the labels or classes that go with them. They must agree."""
+        axes = {
+            name: alignment.axes_of(value, np.shape(self.data[name]))
+            for name, value in self.values.items()
+            if name in self.data
         }
-        if not (given or self.classes):
+        if not (any(map(any, axes.values())) or self.classes):
             return {}
         outline, vary = self.roles.outline, getattr(self.arguments, "vary", None)
         complete = {vary: 1.0, **self.data} if vary else self.data
@@ -189,9 +188,19 @@ class Inputs:
             ties = ties_of(outline, complete)
         except ModelError:  # the call itself will say what is at fault
             return {}
+        groups = [self.data[name] for name in ties.grouped.keys() & self.data.keys()]
+        for name in ties.keyed & axes.keys():
+            if len(axes[name]) == 1:
+                self.data[name] = alignment.by_group(self.data[name], axes[name][0], groups)
+        if folds := self.values.get("--folds"):
+            for name in map(str.strip, self.arguments.rows.split(",")):
+                if name in self.values:
+                    alignment.check_folds(folds.rows, name, self.values[name].rows)
+        alignment.check_first_columns(ties, axes)
+        given = alignment.certain_labels(axes)
         return {
-            name: tuple(None if axis is None else list(map(label_text, axis)) for axis in axes)
-            for name, axes in passed_on(outline, ties, complete, given).items()
+            name: tuple(None if axis is None else list(map(label_text, axis)) for axis in own)
+            for name, own in passed_on(outline, ties, complete, given).items()
         }
 
 

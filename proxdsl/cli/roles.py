@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 from proxdsl.atoms import FUNCTIONS
 from proxdsl.model import Outline
 from proxdsl.model.arguments import matched
-from proxdsl.syntax import Call, Constraint, Name, Negate, Node, Product, Sum, Transpose, children
+from proxdsl.syntax import (
+    Call,
+    Constraint,
+    Index,
+    Name,
+    Negate,
+    Node,
+    Product,
+    Sum,
+    Transpose,
+    children,
+)
 
 BINARY_LOSSES = ("logistic_loss", "hinge_loss")
 CLASS_LOSSES = (*BINARY_LOSSES, "softmax_loss")
@@ -20,6 +32,7 @@ class Roles:
         self.factors: set[str] = set()  # beside an `@`
         # For each `X@w - y`, the names left of the `@`, and those that the product is paired with.
         self.fits: list[tuple[frozenset[str], set[str]]] = []
+        self.targets: list[tuple[str, str]] = []  # each such `X`, if it is uncut, with its `y`
         self._visit(outline.program)
 
     def _visit(self, node: Node) -> None:
@@ -35,6 +48,10 @@ class Roles:
         names = {part.name for part in parts if isinstance(part, Name)}
         for left, _ in (pair for part in parts for pair in products(part)):
             self.fits.append((self.outline.names_in[id(left)], names))
+            # Any other factor is a sample weight, which may well be a feature too.
+            targets = {p.name for p in paired(node, factors=False) if isinstance(p, Name)}
+            targets |= names & {"y", "Y"}
+            self.targets += product(uncut(left), sorted(targets))
         for child in children(node):
             self._visit(child)
 
@@ -47,12 +64,22 @@ def products(node: Node) -> list[tuple[Node, Node]]:
     return [(left, right) for left, operator, right in sides if operator == "@"]
 
 
-def paired(node: Node) -> Iterator[Node]:
+def uncut(node: Node) -> Iterator[str]:
+    if isinstance(node, Name):
+        yield node.name
+    elif not isinstance(node, Index):
+        for child in children(node):
+            yield from uncut(child)
+
+
+def paired(node: Node, factors: bool = True) -> Iterator[Node]:
     """The names and products that a node combines entry by entry."""
     if isinstance(node, Name) or products(node):
         yield node
-    elif isinstance(node, Sum | Product | Negate | Constraint) or (
-        isinstance(node, Call) and node.name.endswith("_loss")
+    elif (
+        isinstance(node, Sum | Negate | Constraint)
+        or (factors and isinstance(node, Product))
+        or (isinstance(node, Call) and node.name.endswith("_loss"))
     ):
         for child in children(node):
-            yield from paired(child)
+            yield from paired(child, factors)

@@ -73,6 +73,7 @@ class Ties:
         self.of_node: dict[int, Axes] = {}
         self.classes: dict[str, Axis] = {}  # by the name of the labels, an axis of their classes
         self.keyed: set[str] = set()  # data that are looked up by label
+        self.grouped: dict[str, Axis] = {}  # by the name of the groups, the axis that they divide
         for node in (outline.program.objective, *outline.program.constraints):
             self.axes(node)
         for name in outline.symmetric & self.of_name.keys():
@@ -136,6 +137,8 @@ class Ties:
             if len(groups := vector(axes.get("groups", ()))) == 1:
                 elementwise(vector(x), groups)
             elementwise(vector(x), axes.get("orthonormalize", ())[1:])
+            if isinstance(grouping := given.get("groups"), Name) and len(vector(x)) == 1:
+                self.grouped[grouping.name] = vector(x)[0]
             if isinstance(weights := given.get("weights"), Name):
                 self.keyed.add(weights.name)
         elif name == "quad_form":

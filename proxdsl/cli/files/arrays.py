@@ -23,14 +23,14 @@ class Matrix:
 
     def take(self, choice: str | None, as_labels: bool) -> Value:
         if choice is None:
-            return Value(self.array, has_own_shape=self.path.suffix.lower() != ".mtx")
+            every = range(self.array.shape[1] if self.array.ndim == 2 else 0)
+            return Value(self.array, has_own_shape=self.path.suffix.lower() != ".mtx", places=every)
         if self.array.ndim != 2:
             cause = f"{self.path} has shape {self.array.shape}, so it has no columns to choose"
             raise ModelError(cause, mend=f"Leave out `:{choice}`.")
         places = chosen(self.path, positions(self.array.shape[1]), choice)
-        return Value(
-            columns_of(self.array.tocsc() if is_sparse(self.array) else self.array, places)
-        )
+        matrix = self.array.tocsc() if is_sparse(self.array) else self.array
+        return Value(columns_of(matrix, places), places=places)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Archive:
 
     def take(self, choice: str | None, as_labels: bool) -> Value:
         keys = self.keys
-        wanted = [keys[place] for place in chosen(self.path, keys, choice, "key")]
+        places = chosen(self.path, keys, choice, "key")
+        wanted = [keys[place] for place in places]
         if choice is None and len(keys) != 1:
             raise ModelError(
                 f"{self.path} holds {len(keys)} arrays: {listed(keys)}",
@@ -55,11 +56,11 @@ class Archive:
             )
         arrays = [self.array(key) for key in wanted]
         if len(arrays) == 1:
-            return Value(arrays[0], has_own_shape=True)
+            return Value(arrays[0], has_own_shape=True, places=places)
         if any(array.ndim != 1 or len(array) != len(arrays[0]) for array in arrays):
             cause = f"{listed(wanted)} of {self.path} are not vectors of one length"
             raise ModelError(cause, mend="Name one key.")
-        return Value(np.column_stack(arrays), wanted)
+        return Value(np.column_stack(arrays), wanted, places=places)
 
     def array(self, key: str) -> Any:
         if key not in self.read:

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -29,7 +30,7 @@ from proxdsl.parallel import thread_count
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
 BATCH = 250_000  # cells
-TOTALS = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
+TOTALS = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average|all):?", re.IGNORECASE)
 
 
 @contextmanager
@@ -72,6 +73,7 @@ def read_delimited(path: Path, hints: Hints) -> Table:
         lambda column: rows.texts(columns[column]),
         lambda row: rows.record(row).line,
         notation.doubt,
+        [partial(rows.texts, column) for column in layout.labels],
     )
 
 

@@ -8,12 +8,14 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
+from proxdsl.cli.files.headings import why_unlike_data
 from proxdsl.cli.files.numerals import looks_numeric
 from proxdsl.cli.files.separator import SAMPLE, Record, later_half
 from proxdsl.cli.files.table import MISSING
 from proxdsl.errors import ModelError
 
 LABEL_HEADINGS = re.compile(r"(group|label|class|target|block|[gxy])(e?s)?", re.IGNORECASE)
+NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")  # as pandas saves it a second time
 SPOILT_NUMBER = re.compile(r"[-+(<>$€£]?\.?\d|#[A-Z/0]+[!?]")  # as `12kg` or `#DIV/0!`
 
 
@@ -32,6 +34,7 @@ class Layout(NamedTuple):
     start: int  # the number of rows above the data, without blank ones
     columns: list[int]  # those that hold data
     spare: list[int]  # those that have no name, and seem empty
+    labels: list[int]  # those that label the rows
 
 
 def filled_width(cells: Sequence[str]) -> int:
@@ -60,10 +63,19 @@ def layout_of(path: Path, rows: list[Record], hints: Hints) -> Layout:
     # Without a header, an empty column between others is one of missing values.
     unnamed = [k for k in range(width) if (not names[k] if names else k < head.used[0])]
     spare = [k for k in unnamed if not any(any(row.cells[k : k + 1]) for row in rows[start:])]
-    # pandas and R write the rows' own labels first, under no name.
-    left_out = {*spare, 0} if names and not names[0] else set(spare)
+    first = range(count_row_labels(names[:width], hints) if names else 0)
+    index, left_out = [k for k in first if k not in spare], {*spare, *first}
     columns = [place for place in range(width) if place not in left_out]
-    return Layout(names and [names[k] or str(k) for k in columns], width, start, columns, spare)
+    names = names and [names[k] or str(k) for k in columns]
+    return Layout(names, width, start, columns, spare, index)
+
+
+def count_row_labels(names: list[str], hints: Hints) -> int:
+    """pandas and R write the rows' own labels first, under no name."""
+    named = (
+        k for k, name in enumerate(names) if name in hints.names or not NO_NAME.fullmatch(name)
+    )
+    return next(named, 1)
 
 
 class Head:
@@ -144,17 +156,27 @@ class Head:
             raise self.unsure(row, f"column {place} has `{words[0]:.40}`, but others have numbers")
         if len(words) == 1 and SPOILT_NUMBER.match(words[0]):
             raise self.unsure(row, f"`{words[0]:.40}` is no number, but starts like one")
-        if numbers and self.counts_columns(row):
+        if numbers and (reason := self.why_names(row)):
             if not row.cells[0] and self.used[0] == 0:
                 return True
-            raise self.unsure(row, "its cells count up, as numbered columns do")
+            raise self.unsure(row, reason)
         return bool(words) if self.numeric else self.heads_labels(row)
 
-    def counts_columns(self, row: Record) -> bool:
-        """Whether it is like pandas' `0,1,2`, or a run of years, and unlike the rows below."""
+    def why_names(self, row: Record) -> str | None:
+        """Why a first row of numbers may be the columns' names."""
         places = [k for k in self.numeric if k < min(SAMPLE, len(row.cells)) and row.cells[k]]
+        if not places:
+            return None
+        if self.counts_columns(row, places):
+            return "its cells count up, as numbered columns do"
+        below = (r.cells for r in self.rows if r.line > row.line and len(r.cells) > places[-1])
+        own, *others = ([cells[k] for k in places] for cells in (row.cells, *below))
+        return why_unlike_data(own, others)
+
+    def counts_columns(self, row: Record, places: list[int]) -> bool:
+        """Whether it is like pandas' `0,1,2`, or a run of years, and unlike the rows below."""
         cells = [row.cells[k] for k in places]
-        if len(self.rows) < 2 or not cells or not all(map(str.isdecimal, cells)):
+        if len(self.rows) < 2 or not all(map(str.isdecimal, cells)):
             return False
         if list(map(int, cells)) != list(range(int(cells[0]), int(cells[0]) + len(cells))):
             return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,16 @@ def read_parquet(path: Path) -> Table:
 
     def texts(place: int) -> Array:
         if columns[place] is None:
-            return np.where(np.isnan(numbers[:, place]), "", numbers[:, place].astype(str))
+            cells = [f"{number!r}".removesuffix(".0") for number in numbers[:, place].tolist()]
+            return np.where(np.isnan(numbers[:, place]), "", cells)
         return np.ma.filled(columns[place], "")
 
     def doubt(cell: str) -> str | None:
         stored = "It is stored as text. Save the column with a numeric type."
         return stored if re.fullmatch(r"[-+]?[\d.,]+", cell) else None
 
-    return Table(path, list(names[kept]), numbers, texts, lambda row: row + 1, doubt)
+    def labels(place: int) -> Array:
+        return database.columns(f"select coalesce(#{place + 1}::varchar, '') from {FILE}")[0]
+
+    index = [partial(labels, k) for k, name in enumerate(names) if PANDAS_INDEX.fullmatch(name)]
+    return Table(path, list(names[kept]), numbers, texts, lambda row: row + 1, doubt, index)

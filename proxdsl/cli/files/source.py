@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -12,10 +12,17 @@ from proxdsl.errors import ModelError, suggestion
 MOST_LISTED = 12
 
 
+class RowLabels(NamedTuple):
+    read: Callable[[], list[str]]
+    heading: str | None = None  # of a first column that is left out, and so may hold labels
+
+
 class Value(NamedTuple):
     array: Any
     columns: Sequence[str] | None = None  # their names, if the file gives any
     has_own_shape: bool = False  # a table can't tell a vector from a matrix of one column
+    rows: RowLabels | None = None
+    places: Sequence[int] = ()  # of its columns or keys in the file
 
 
 class Source(Protocol):

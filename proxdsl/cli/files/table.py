@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.cli.files.source import Value, chosen, columns_of, positions
+from proxdsl.cli.files.source import RowLabels, Value, chosen, columns_of, positions
 from proxdsl.errors import ModelError
 
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
@@ -23,6 +24,14 @@ class Table:
     texts: Callable[[int], Array]  # a column's cells as written
     row_number: Callable[[int], int]  # as an editor or a spreadsheet shows it
     doubt: Callable[[str], str | None] = lambda cell: None  # why digits were not read
+    index: Sequence[Callable[[], Array]] = ()  # the cells of each column of row labels
+
+    @cached_property
+    def rows(self) -> RowLabels:
+        """The row labels, or else the first column. They are read only if they are needed."""
+        columns = self.index or [lambda: self.texts(0)]
+        read = cache(lambda: list(map(" ".join, zip(*(own() for own in columns), strict=True))))
+        return RowLabels(read, None if self.index else (self.names or ["0"])[0])
 
     def take(self, choice: str | None, as_labels: bool) -> Value:
         names = self.names or positions(self.numbers.shape[1])
@@ -36,7 +45,9 @@ class Table:
             if bad.any():
                 row, column = np.unravel_index(bad.argmax(), bad.shape)
                 raise self.bad_cell(int(row), places[column], names, int(bad.sum()))
-        return Value(array, self.names and [names[place] for place in places])
+        rows = self.rows if self.index or 0 not in places else None
+        columns = self.names and [names[place] for place in places]
+        return Value(array, columns, rows=rows, places=places)
 
     def bad_cell(self, row: int, column: int, names: Sequence[str], count: int) -> ModelError:
         cell = str(self.texts(column)[row])

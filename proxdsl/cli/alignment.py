@@ -1,0 +1,128 @@
+"""The labels that files give their rows and columns: they must agree, and they name the result."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from proxdsl.cli.files import Value
+from proxdsl.cli.files.source import RowLabels
+from proxdsl.errors import ModelError
+from proxdsl.tables import Labels
+from proxdsl.tables.axes import Axis, Ties
+from proxdsl.tables.labels import PARTS, Side, are_equal, check_agree, disagreement
+
+WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+
+
+def axes_of(value: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """What may label each axis, now that a table's one row or column may be a vector."""
+    if len(shape) == 1:
+        return (value.columns,) if np.shape(value.array)[1:] == shape else (value.rows,)
+    return (value.rows, value.columns)[: len(shape)]
+
+
+def comparable(texts: Sequence[str]) -> Any:
+    """As pandas would read them, so that labels which only count are known as such."""
+    return np.array(list(map(int, texts))) if all(map(WHOLE.fullmatch, texts)) else list(texts)
+
+
+def counts_from(first: int, labels: Any) -> bool:
+    is_numbered = isinstance(labels, np.ndarray)
+    return is_numbered and np.array_equal(labels, first + np.arange(len(labels)))
+
+
+def certain_labels(axes: Labels) -> Labels:
+    """The names of columns, and the row labels that a file marks as such."""
+
+    def read(axis: Any) -> Any:
+        if isinstance(axis, RowLabels):
+            axis = axis.read() if axis.heading is None else None
+        return None if axis is None else comparable(axis)
+
+    found = {name: tuple(map(read, own)) for name, own in axes.items()}
+    # R's 1, 2, 3 say something only beside other numbers.
+    numbered = [axis for own in found.values() for axis in own if isinstance(axis, np.ndarray)]
+    telling = {len(axis) for axis in numbered if not counts_from(1, axis)}
+    return {
+        name: tuple(None if counts_from(1, a) and len(a) not in telling else a for a in own)
+        for name, own in found.items()
+    }
+
+
+def check_first_columns(ties: Ties, axes: Labels) -> None:
+    """A first column that is left out, such as `id` or `date`, may label the rows too."""
+    tied: dict[Axis, list[Side]] = {}
+    for name, own in axes.items():
+        for axis, part, labels in zip(ties.of_name.get(name, ()), PARTS, own, strict=False):
+            if labels is not None:
+                tied.setdefault(axis.root, []).append(Side(name, part, labels))
+    for sides in tied.values():
+        for one, other in combinations(sides, 2):
+            check_alike(one, other)
+
+
+def check_alike(one: Side, other: Side) -> None:
+    """Refuse a first column whose cells are the other side's labels, but not in their places."""
+    headings = [getattr(side.labels, "heading", None) for side in (one, other)]
+    if headings == [None, None] or one.labels == other.labels:
+        return
+    one, other = (
+        side._replace(labels=side.labels.read()) if isinstance(side.labels, RowLabels) else side
+        for side in (one, other)
+    )
+    count, own, others = len(one.labels), set(one.labels), set(other.labels)
+    if not count == len(own) == len(others) == len(other.labels) or one.labels == other.labels:
+        return
+    if own == others or (headings[0] == headings[1] and 2 * len(own & others) > count):
+        one, other = (
+            side if heading is None else side._replace(part=f"column `{heading}` left out")
+            for side, heading in zip((one, other), headings, strict=True)
+        )
+        raise disagreement(one, other, None)
+
+
+def check_folds(folds: RowLabels | None, name: str, rows: Any) -> None:
+    """The file that gives each row's fold goes with the rows of `name`."""
+    if folds is None or rows is None:
+        return
+    check_alike(Side(name, "index", rows), Side("--folds", "index", folds))
+    (own,), (others,) = certain_labels({name: (rows,), "--folds": (folds,)}).values()
+    if own is not None and others is not None and not are_equal(own, others):
+        check_agree(Side(name, "index", own), Side("--folds", "index", others), None)
+
+
+def by_group(weights: Any, labels: Any, groups: Sequence[Any]) -> Any:
+    """Labelled weights as a dict, which `group_norm` looks its groups up in."""
+    if labels is None:
+        return weights
+    is_rows = isinstance(labels, RowLabels)
+    texts = labels.read() if is_rows else labels
+    if any(counts_from(first, comparable(texts)) for first in (0, 1)):
+        return weights
+    found: dict[Any, float] = dict(zip(texts, weights, strict=True))
+    found |= {float(t): found[t] for t in texts if re.fullmatch(r"-?\d+(\.\d*)?", t)}
+    is_certain = not is_rows or labels.heading is None
+    if not (is_certain or any(set(np.ravel(own).tolist()) <= found.keys() for own in groups)):
+        return weights
+    if len(set(texts)) < len(texts):
+        raise ModelError("a group has several weights", mend="Give each group one.")
+    return found
+
+
+def check_target(features: str, target: str, values: Mapping[str, Value]) -> None:
+    """Refuse a target that is among the features, which are from the same file."""
+    own = values[features].places
+    if (place := next((p for p in values[target].places if p in own), None)) is None:
+        return
+    position, names = own.index(place), values[features].columns
+    column = names[position] if names else place
+    raise ModelError(
+        f"the column `{column}` is both `{target}` and among `{features}`, so it would fit itself",
+        mend=f"Leave it out of `{features}`, as `{features}=FILE:-{column}` does. If it is meant, "
+        f"write `{features}[:, {position}]` in the model.",
+    )
