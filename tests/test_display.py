@@ -25,6 +25,7 @@ def test_reprs_name_the_selected_entries():
     assert "first to enter: dose; $x^; _age" in repr(proxdsl.path(LASSO, DATA, vary="lam"))
     long = repr(proxdsl.solve("sumsq(x - y)", y=pd.Series(np.arange(1000.0))))
     assert len(long.splitlines()) == 15 and "999 non-zero" in long and "988" in long
+    assert "x[988]" in repr(proxdsl.solve("sumsq(x - y)", y=np.arange(1000.0)))
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "fista"}, {"method": "ista", "max_iter": 1}])

@@ -96,6 +96,10 @@ def test_only_a_likelihood_gives_probabilities():
     squared_hinge = ProxClassifier(RIDGED.format("sumsq(pos(1 - y*(X@w + b)))"), {"lam": 1})
     assert squared_hinge.fit(X, y > 1).score(X, y > 1) > 0.75
     assert not hasattr(squared_hinge, "predict_proba")
+    for loss in "logistic_loss(X@w, y)", "logistic(-y*(X@w))", "softmax_loss(X@w, y)":
+        for total in "sum({}^2)", "sumsq({})", "max({})":
+            assert not hasattr(ProxClassifier(total.format(loss)), "predict_proba")
+        assert hasattr(ProxClassifier(f"mean(sample_weight*{loss})/2"), "predict_proba")
 
 
 def test_a_likelihood_written_by_hand_gets_its_link():

@@ -314,3 +314,34 @@ class TestDesign:
         training = {"X": seen[6:], "y": y[6:], "groups": data.groups[:-1], "c": weights}
         fit = solve(text.replace("groups", "groups, c"), training, lam=0.01, tol=1e-12)
         assert_allclose(curve.mean, np.mean((seen[:6] @ fit["w"] + fit["b"] - y[:6]) ** 2), 1e-5)
+
+
+GROUPED = "sumsq(X@w - y) + 20*group_norm(w, g)"
+
+
+def test_a_dict_may_give_each_column_its_group():
+    expected = solve(GROUPED, X=X, y=y, g=[1, 0, 1, 0])["w"]
+    for g in {"a": 0, "b": 0, "c": 1, "d": 1}, {"a": "p", "b": "p", "c": "q", "d": "q"}:
+        assert_allclose(solve(GROUPED, X=X, y=y, g=g)["w"], expected)
+        for features in X.to_numpy(), X.rename(columns={"a": "e"}):
+            with pytest.raises(ModelError, match="each entry to its group"):
+                solve(GROUPED, X=features, y=y, g=g)
+
+
+def test_weights_for_categories_in_their_own_order_need_labels():
+    text, labels = GROUPED.replace("g)", "g, v)"), ["low", "high", "low", "high"]
+    expected = solve(text, X=X, y=y, g=labels, v=[0.1, 9])["w"]
+    own = pd.Categorical(labels, ["low", "high"])
+    for g in own, pd.Series(own, NAMES), pl.Series(labels, dtype=pl.Enum(["low", "high"])):
+        with pytest.raises(ModelError, match="dict by label"):
+            solve(text, X=X, y=y, g=g, v=[9, 0.1])
+        assert_allclose(solve(text, X=X, y=y, g=g, v={"low": 9, "high": 0.1})["w"], expected)
+    g = pd.Series(labels, NAMES, "category")
+    assert_allclose(solve(text, X=X, y=y, g=g, v=[0.1, 9])["w"], expected)
+
+
+def test_a_sparse_design_has_labels():
+    data = design(X.assign(y=y), "y", sparse=True)
+    pd.testing.assert_series_equal(solve(LASSO, data, lam=1)["w"], solve(LASSO, DATA)["w"])
+    with pytest.raises(ModelError, match="different orders"):
+        solve(LASSO, data, y=y.sort_values(), lam=1)

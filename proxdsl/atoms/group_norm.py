@@ -28,6 +28,11 @@ class Grouping:
 
     def __init__(self, groups: Any, weights: Any, size: int) -> None:
         self.members: Array | None = None
+        if is_by_entry(groups):
+            raise ValueError(
+                "a dict from each entry to its group needs a table whose columns are all among "
+                "its keys. Give a list with each entry's group, or a dict of lists of positions."
+            )
         if isinstance(groups, Mapping) or is_nested(groups):
             self.names = list(groups if isinstance(groups, Mapping) else range(len(groups)))
             lists = groups.values() if isinstance(groups, Mapping) else groups
@@ -38,19 +43,24 @@ class Grouping:
         else:
             self.names, self.labels = number_labels(groups, size)
             self.sizes = np.bincount(self.labels)
-        self.weights = self.checked_weights(weights)
+        self.weights = self.checked_weights(weights, groups)
         if self.members is not None and len(np.unique(self.members)) == len(self.members):
             labels = np.full(size, len(self.sizes))
             labels[self.members] = self.labels
             self.members, self.labels, self.weights = None, labels, np.append(self.weights, 0.0)
 
-    def checked_weights(self, weights: Any) -> Array:
+    def checked_weights(self, weights: Any, groups: Any) -> Array:
         if weights is None:
             return np.sqrt(self.sizes)
         if hasattr(weights, "keys"):
             if missing := [name for name in self.names if name not in weights]:
                 raise ValueError(f"the group {missing[0]} has no weight. Add it to `weights`.")
             weights = [weights[name] for name in self.names]
+        elif np.ndim(weights) and has_own_order(groups, list(self.names)):
+            raise ValueError(
+                "the groups' categories are not in sorted order, so an array of weights could "
+                "follow either. Give `weights` as a dict by label."
+            )
         try:
             weights = np.asarray(weights, dtype=float).squeeze()
         except (TypeError, ValueError):
@@ -60,6 +70,22 @@ class Grouping:
         if not (is_finite(weights) and is_nonnegative(weights)):
             raise ValueError("group weights must be finite and not negative")
         return np.full(len(self.sizes), weights)
+
+
+def is_by_entry(groups: Any) -> bool:
+    """Whether this is a dict that gives each entry's group, rather than each group's entries."""
+    if not (isinstance(groups, Mapping) and groups):
+        return False
+    return all(isinstance(own, str) or not np.iterable(own) for own in groups.values())
+
+
+def has_own_order(groups: Any, names: list[Any]) -> bool:
+    """Whether these are pandas' or polars' categories, in another order than `names`."""
+    categories = getattr(getattr(groups, "dtype", None), "categories", None)
+    if categories is None or not hasattr(categories, "to_list"):
+        return False
+    used = set(names)
+    return [name for name in categories.to_list() if name in used] != names
 
 
 def is_nested(groups: Any) -> bool:

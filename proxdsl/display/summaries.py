@@ -30,8 +30,6 @@ def summary(name: str, value: Array, labels: tuple[Any, ...] | None) -> list[str
     chosen = np.flatnonzero(value)
     heading = f"{name}: shape {value.shape}, {len(chosen)} non-zero"
     if len(chosen) > MOST_LISTED:
-        if not labels:
-            return [heading]
         heading += f", of which the {MOST_LISTED} largest are"
         sizes = np.abs(value.flat[chosen])
         chosen = np.sort(chosen[np.argpartition(-sizes, MOST_LISTED)[:MOST_LISTED]])

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_consistent_length, check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_sparse
 from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.methods import Options
 from proxdsl.model import Outline, outline_of
@@ -124,7 +124,7 @@ class ProxEstimator(BaseEstimator):
 def as_array(X: Any) -> Any:
     """A table is read as `solve` reads it, which is faster, and names a column that is at fault."""
     try:
-        return table_entries(X, "X") if labels_in({"X": X}) else X
+        return table_entries(X, "X") if labels_in({"X": X}) and not is_sparse(X) else X
     except ValueError as error:
         raise from_plain(error) from None
 

@@ -14,7 +14,7 @@ from proxdsl.errors import ModelError
 from proxdsl.model import Outline
 from proxdsl.model.outline import signed_summands
 from proxdsl.sklearn.probing import is_best
-from proxdsl.syntax import Call, Name, Negate, Node, Number, Product, Sum, children
+from proxdsl.syntax import Call, Index, Name, Negate, Node, Number, Product, Sum, children
 
 PREPROCESS = "Write it as `X@w + b`, and centre or scale X in a pipeline."
 SCORES_OF_A_QUARTER = {"identity": 0.25, "log": -math.log(4), "logit": -math.log(3)}
@@ -154,6 +154,17 @@ def is_log_odds(around: tuple[Node, ...]) -> bool:
     return names[:1] == ["logistic"]
 
 
+def is_added_up(around: tuple[Node, ...]) -> bool:
+    """Whether the rows' losses are summed as they are, and not first squared or the like."""
+    for node in around:
+        is_total = isinstance(node, Call) and node.name in ("sum", "mean", "norm1")
+        if is_total or "@" in getattr(node, "operators", ()):
+            return True
+        if not isinstance(node, Sum | Negate | Product | Index):
+            return False
+    return True
+
+
 def is_margin(use: Use) -> bool:
     """Whether the score stands in `y*(score)` or `-y*(score)`."""
     inner = use.around[0] if use.around else None
@@ -190,12 +201,13 @@ def form_of(outline: Outline) -> Form:
     for use in scores.meeting_y():
         function = function_around(use)
         if function == "softmax_loss" and use.sign > 0:
-            return Form(None, True)
+            return Form(None, is_added_up(use.around[1:]))
         if function in ("logistic_loss", "hinge_loss") or use.target:
-            forms.add(Form(-1.0, function == "logistic_loss"))
+            forms.add(Form(-1.0, function == "logistic_loss" and is_added_up(use.around[1:])))
         elif is_margin(use):
-            outer = [node for node in use.around[1:] if not isinstance(node, Negate)]
-            forms.add(Form(-1.0, is_log_odds(tuple(outer))))
+            outer = tuple(node for node in use.around[1:] if not isinstance(node, Negate))
+            beyond = outer[1:] if is_log_odds(outer[:1]) else outer[3:]
+            forms.add(Form(-1.0, is_log_odds(outer) and is_added_up(beyond)))
     if any(is_log_odds(use.around) and not use.target for use in scores.uses):
         forms = {Form(0.0, True)} if scores.fit_link("logit") else set()  # `logistic(z) - y*z`
     if not (forms and scores.prefer(1.0, 1.0, -1.0)):

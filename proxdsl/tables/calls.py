@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from proxdsl.arrays import Shape
+from proxdsl.atoms.group_norm import is_by_entry
 from proxdsl.errors import ModelError, NotConverged
 from proxdsl.model import Outline
+from proxdsl.tables.axes import Axis, Ties
 from proxdsl.tables.frames import Labels, entries, labels_in
 from proxdsl.tables.labels import (
     PARTS,
@@ -63,7 +65,22 @@ def unlabel(
     except ModelError:  # the call itself will say what is at fault
         return data, {}
     plain |= {name: data[name] for name in ties.keyed & data.keys()}
-    return plain, passed_on(outline, ties, complete, {**(known or {}), **tables})
+    labels = passed_on(outline, ties, complete, {**(known or {}), **tables})
+    for name in ties.grouped.keys() & data.keys():
+        if hasattr(getattr(data[name], "dtype", None), "categories"):
+            plain[name] = data[name]  # their order bears on the weights
+        elif is_by_entry(data[name]):
+            plain[name] = looked_up(data[name], ties.grouped[name], ties, labels)
+    return plain, labels
+
+
+def looked_up(groups: Mapping[Any, Any], axis: Axis, ties: Ties, labels: Labels) -> Any:
+    """Each entry's group, if the dict has all the labels along the axis. If not, the dict."""
+    for name, own in labels.items():
+        for other, keys in zip(ties.of_name[name], own, strict=True):
+            if other.root is axis.root and all(key in groups for key in keys):
+                return [groups[key] for key in keys]
+    return groups
 
 
 def check_point(point: Any, labels: Labels, owner: str, only_order: bool = False) -> None:

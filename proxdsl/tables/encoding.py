@@ -105,6 +105,7 @@ class Design(Mapping[str, Any]):
     def _finished(self, matrix: Array, frame: Any) -> Any:
         if self._sparse:
             matrix.data /= np.repeat(self.scale, np.diff(matrix.indptr))
+            matrix.design_labels = frame.index, self.groups.index
             return matrix
         matrix -= self.center
         matrix /= self.scale

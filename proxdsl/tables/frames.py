@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, is_sparse
 from proxdsl.model.data import table_entries
 
 Labels = Mapping[str, tuple[Any, ...]]  # by name, for each axis, a sequence of labels or None
@@ -26,6 +26,8 @@ def labels_in(data: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
             found[name] = tuple(value.axes)
         elif hasattr(value, "get_columns"):  # polars names its columns, but not its rows
             found[name] = None, value.columns
+        elif hasattr(value, "design_labels"):  # a sparse X from `design`
+            found[name] = value.design_labels
     return found
 
 
@@ -34,8 +36,9 @@ def entries(table: Any, name: str) -> Any:
 
     One that holds something other than numbers stays as it is, to be read as labels or refused.
     """
-    with suppress(ValueError):
-        return table_entries(table, name)
+    if not is_sparse(table):
+        with suppress(ValueError):
+            return table_entries(table, name)
     return table
 
 
