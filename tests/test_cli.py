@@ -362,3 +362,17 @@ def test_the_target_is_no_feature(run):
     for text in "sumsq(X[:, :4]@w - y)", "sumsq(X[:-1]@w - y[1:])":
         assert "optimal" in run("solve", text, "X=data.csv", DATA[1])
     assert "optimal" in run("solve", "sumsq(s*(X@w - y))", *DATA, "s=data.csv:age")
+
+
+def test_other_signs_of_rows_out_of_order(run):
+    table = FRAME.assign(y=Y, firm=np.arange(30) // 10)
+    table.to_csv("X.csv", index=False)
+    words = "solve", "sumsq(X@w - y)", "X=X.csv:a,b", "y=y.csv:y"
+    table.sort_values("y").rename(columns={"y": "z"})[["z", "firm"]].to_csv("z.csv", index=False)
+    assert "a column `firm`" in run(*words[:3], "y=z.csv:z", status=2)
+    table["y"].sort_values().to_csv("y.csv")
+    FRAME.to_csv("X.csv", index=False)
+    assert "are shuffled" in run(*words, status=2)
+    table["y"].to_csv("y.csv")
+    assert "optimal" in run(*words)
+    assert "would fit itself" in run(*words[:2], "X=data.csv", words[3], status=2)

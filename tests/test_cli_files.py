@@ -311,3 +311,21 @@ def test_a_header_of_numbers_is_not_taken_for_data(read, names, counts):
         read(frame.to_csv(index=False))
     assert read(frame.to_csv()).columns == list(map(str, names))
     assert read(frame.to_csv(index=False, header=False)).array.shape == shape
+
+
+def test_rows_that_sum_up_others_are_refused(read):
+    table = pd.DataFrame(np.random.default_rng(0).random((12, 2)), columns=["a", "b"])
+    total, part = table.agg(["sum"]), table[:4].agg(["mean"])
+    for parts in [total, table], [table, total, part], [table[:4], part, table[4:]]:
+        with pytest.raises(ModelError, match="no observation"):
+            read(pd.concat(parts).to_csv())
+    with pytest.raises(ModelError, match="the sum of all the others"):
+        read(pd.concat([table, total]).to_csv(index=False))
+    assert len(read(table.rename({3: "all"}).to_csv()).array) == 12
+
+
+@pytest.mark.parametrize("index", [None, ["a", "b", "c"]])
+@pytest.mark.parametrize("name", [None, "kind"])
+def test_a_series_of_text(read, index, name):
+    text = pd.Series(["p", "q", "q"], index, name=name).to_csv()
+    assert read(text, labels=True).array.ravel().tolist() == ["p", "q", "q"]

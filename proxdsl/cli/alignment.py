@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, islice, permutations
 from typing import Any
 
 import numpy as np
 
 from proxdsl.cli.files import Value
-from proxdsl.cli.files.source import RowLabels
+from proxdsl.cli.files.source import RowLabels, positions
 from proxdsl.errors import ModelError
 from proxdsl.tables import Labels
 from proxdsl.tables.axes import Axis, Ties
 from proxdsl.tables.labels import PARTS, Side, are_equal, check_agree, disagreement
 
 WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
+MOST_KEYS = 5  # columns that are compared between two files
 
 
 def axes_of(value: Value, shape: tuple[int, ...]) -> tuple[Any, ...]:
@@ -78,12 +79,46 @@ def check_alike(one: Side, other: Side) -> None:
     count, own, others = len(one.labels), set(one.labels), set(other.labels)
     if not count == len(own) == len(others) == len(other.labels) or one.labels == other.labels:
         return
-    if own == others or (headings[0] == headings[1] and 2 * len(own & others) > count):
+    shared = own & others
+    are_names = headings[0] == headings[1] or not any(map(WHOLE.fullmatch, shared))
+    is_moved = any(a != b and a in shared for a, b in zip(one.labels, other.labels, strict=True))
+    if own == others or (are_names and is_moved and 2 * len(shared) > count):
         one, other = (
             side if heading is None else side._replace(part=f"column `{heading}` left out")
             for side, heading in zip((one, other), headings, strict=True)
         )
         raise disagreement(one, other, None)
+
+
+def check_tables(ties: Ties, values: Mapping[str, Value]) -> None:
+    """Refuse other signs that two tables, whose rows go together, are in different orders."""
+    tables = [
+        (name, value, axes[0].root)
+        for name, value in values.items()
+        if value.cells is not None and (axes := ties.of_name.get(name))
+        if axes[0].size == len(value.array)
+    ]
+    for (name, one, axis), (other_name, other, other_axis) in permutations(tables, 2):
+        if axis is other_axis and one.path != other.path and (sign := disorder(one, other)):
+            raise ModelError(
+                f"the rows of `{name}` and `{other_name}` go together, but may be in different "
+                f"orders: {sign}",
+                mend="Sort both files alike. To match them by position, remove that column.",
+            )
+
+
+def disorder(one: Value, other: Value) -> str | None:
+    cells, others, used = one.cells or {}, other.cells or {}, set(one.columns or ())
+    for key in islice((key for key in cells if key in others and key not in used), MOST_KEYS):
+        own, another = list(cells[key]()), list(others[key]())
+        if own != another and sorted(own) == sorted(another):
+            return f"both files have a column `{key}`, with the same cells in other places"
+    if one.rows and one.rows.heading is None and not (other.rows and other.rows.heading is None):
+        labels = one.rows.read()
+        is_mixed = labels != (counts := positions(len(labels))) and set(labels) == set(counts)
+        if is_mixed and not (other.rows and other.rows.read() == labels):
+            return f"the row numbers in {one.path} are shuffled, and {other.path} has none"
+    return None
 
 
 def check_folds(folds: RowLabels | None, name: str, rows: Any) -> None:
@@ -115,14 +150,18 @@ def by_group(weights: Any, labels: Any, groups: Sequence[Any]) -> Any:
 
 
 def check_target(features: str, target: str, values: Mapping[str, Value]) -> None:
-    """Refuse a target that is among the features, which are from the same file."""
-    own = values[features].places
-    if (place := next((p for p in values[target].places if p in own), None)) is None:
-        return
-    position, names = own.index(place), values[features].columns
-    column = names[position] if names else place
-    raise ModelError(
-        f"the column `{column}` is both `{target}` and among `{features}`, so it would fit itself",
-        mend=f"Leave it out of `{features}`, as `{features}=FILE:-{column}` does. If it is meant, "
-        f"write `{features}[:, {position}]` in the model.",
-    )
+    """Refuse a target that is among the features."""
+    X, y = values[features], values[target]
+    if X.path == y.path:
+        found = (X.places.index(place) for place in reversed(y.places) if place in X.places)
+    else:  # a copy, under the same name
+        own = {name: place for place, name in enumerate(X.columns or ())}
+        pairs = ((own[name], k) for k, name in enumerate(y.columns or ()) if name in own)
+        found = (j for j, k in pairs if np.array_equal(X.array[:, j], y.array[:, k]))
+    if (position := next(found, None)) is not None:
+        column = (X.columns or X.places)[position]
+        raise ModelError(
+            f"the column `{column}` is in both `{features}` and `{target}`, so it would fit itself",
+            mend=f"Keep them apart, as in `{features}=FILE:-{column} {target}=FILE:{column}`. If "
+            f"it is meant, write `{features}[:, {position}]` in the model.",
+        )

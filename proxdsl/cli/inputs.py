@@ -110,19 +110,20 @@ class Inputs:
 
     def load(self) -> dict[str, Any]:
         by_file: dict[Path, dict[str, Reference]] = {}
-        for name, value in self.given.items():
-            if isinstance(value, Reference):
-                by_file.setdefault(value.path.resolve(), {})[name] = value
+        for name, given in self.given.items():
+            if isinstance(given, Reference):
+                by_file.setdefault(given.path.resolve(), {})[name] = given
             else:
-                self.data[name] = value
+                self.data[name] = given
         for resolved, references in by_file.items():
             path = next(iter(references.values())).path
             source = READERS[path.suffix.lower()](path, self.hints(resolved, references))
             for name, (_, choice) in references.items():
-                self.add(name, source.take(choice, name in (*self.roles.labels, "--folds")))
-            for features, target in self.roles.targets:
-                if features != target and {features, target} <= references.keys():
-                    alignment.check_target(features, target, self.values)
+                value = source.take(choice, name in (*self.roles.labels, "--folds"))
+                self.add(name, value._replace(path=path))
+        for features, target in self.roles.targets:
+            if features != target and {features, target} <= self.values.keys():
+                alignment.check_target(features, target, self.values)
         shapes = {name: np.shape(value) for name, value in self.data.items()}
         for name, shape in shapes.items():
             if len(shape) == 2 and 1 in shape and self.is_vector(name, shapes):
@@ -197,6 +198,7 @@ class Inputs:
                 if name in self.values:
                     alignment.check_folds(folds.rows, name, self.values[name].rows)
         alignment.check_first_columns(ties, axes)
+        alignment.check_tables(ties, self.values)
         given = alignment.certain_labels(axes)
         return {
             name: tuple(None if axis is None else list(map(label_text, axis)) for axis in own)

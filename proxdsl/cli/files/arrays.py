@@ -47,8 +47,7 @@ class Archive:
 
     def take(self, choice: str | None, as_labels: bool) -> Value:
         keys = self.keys
-        places = chosen(self.path, keys, choice, "key")
-        wanted = [keys[place] for place in places]
+        wanted = [keys[place] for place in chosen(self.path, keys, choice, "key")]
         if choice is None and len(keys) != 1:
             raise ModelError(
                 f"{self.path} holds {len(keys)} arrays: {listed(keys)}",
@@ -56,11 +55,11 @@ class Archive:
             )
         arrays = [self.array(key) for key in wanted]
         if len(arrays) == 1:
-            return Value(arrays[0], has_own_shape=True, places=places)
+            return Value(arrays[0], has_own_shape=True, places=wanted)
         if any(array.ndim != 1 or len(array) != len(arrays[0]) for array in arrays):
             cause = f"{listed(wanted)} of {self.path} are not vectors of one length"
             raise ModelError(cause, mend="Name one key.")
-        return Value(np.column_stack(arrays), wanted, places=places)
+        return Value(np.column_stack(arrays), wanted, places=wanted)
 
     def array(self, key: str) -> Any:
         if key not in self.read:

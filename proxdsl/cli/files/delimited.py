@@ -25,12 +25,12 @@ from proxdsl.cli.files.numerals import Notation, notation_of
 from proxdsl.cli.files.separator import BLANKS, NONE, Record, records, separator_of
 from proxdsl.cli.files.source import columns_of
 from proxdsl.cli.files.table import Table
+from proxdsl.cli.files.totals import TOTALS, check_no_totals
 from proxdsl.errors import ModelError
 from proxdsl.parallel import thread_count
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
 BATCH = 250_000  # cells
-TOTALS = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average|all):?", re.IGNORECASE)
 
 
 @contextmanager
@@ -61,15 +61,17 @@ def read_delimited(path: Path, hints: Hints) -> Table:
     if rows.has_quotes():
         rows.load_quoted(max(len(row.cells) for row in first_rows))
     rows.check_widths()
-    rows.check_no_total()
     notation = Notation(hints.decimal or ".")
     if not hints.decimal and rows.between != ",":
         notation = notation_of(rows.has_cell, separator)
     names, columns = layout.names, layout.columns
+    numbers = columns_of(rows.numbers(notation), columns)
+    if layout.width > 1:
+        check_no_totals(path, rows.first_cells(TOTALS), numbers, rows.record)
     return Table(
         path,
         names,
-        columns_of(rows.numbers(notation), columns),
+        numbers,
         lambda column: rows.texts(columns[column]),
         lambda row: rows.record(row).line,
         notation.doubt,
@@ -162,6 +164,13 @@ class Rows:
         cell = f"split_part(line, '{self.between}', {column + 1})"
         return self.database.columns(f"select trim({cell}, '{BLANKS}') from rows")[0]
 
+    def first_cells(self, pattern: str) -> Array:
+        """Whether each row's first cell matches."""
+        cell = f"trim(split_part(line, '{self.between}', 1), '{BLANKS}')"
+        return self.database.columns(f"select regexp_full_match({cell}, $p) from rows", p=pattern)[
+            0
+        ]
+
     def has_cell(self, pattern: str) -> bool:
         sign = re.escape(self.between)
         anchored = f"(^|{sign}) *({pattern}) *($|{sign})"
@@ -208,13 +217,4 @@ class Rows:
             raise ModelError(
                 f"{self.path}, row {gaps[0]} is blank, which in a single column is a missing value",
                 mend="Fill it in, or remove the row.",
-            )
-
-    def check_no_total(self) -> None:
-        last = "select line from rows order by place desc limit 2"
-        firsts = [line.split(self.between)[0].strip() for line in self.database.columns(last)[0]]
-        if self.layout.width > 1 and [bool(TOTALS.fullmatch(c)) for c in firsts] == [True, False]:
-            raise ModelError(
-                f"{self.path} ends in a row called `{firsts[0]}`, which looks like no observation",
-                mend="Remove that row, or rename it if it is one.",
             )

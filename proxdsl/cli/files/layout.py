@@ -57,7 +57,8 @@ def layout_of(path: Path, rows: list[Record], hints: Hints) -> Layout:
             raise ModelError(
                 f"{path}, row {header.line}: the header has {len(names)} cells, but the rows below "
                 f"have {width}",
-                mend="Give every column a name, and put numbers that hold commas in quotes.",
+                mend="Give every column a name, and put numbers that hold commas in quotes. "
+                "In R, pass `row.names = FALSE`.",
             )
         width = max(width, filled_width(header.cells))
     # Without a header, an empty column between others is one of missing values.
@@ -147,7 +148,7 @@ class Head:
         return self.hints.header is not False and any(c in asked and is_word(c) for c in row.cells)
 
     def is_header(self, row: Record) -> bool:
-        if self.is_asked_for(row):
+        if self.is_asked_for(row) or self.heads_row_labels(row):
             return True
         cells = [row.cells[k] for k in self.numeric if k < len(row.cells)]
         words, numbers = list(filter(is_word, cells)), list(filter(looks_numeric, cells))
@@ -161,6 +162,13 @@ class Head:
                 return True
             raise self.unsure(row, reason)
         return bool(words) if self.numeric else self.heads_labels(row)
+
+    def heads_row_labels(self, row: Record) -> bool:
+        """Whether it is like `,0` or `,group`, as pandas saves a Series."""
+        if row.cells[0] or self.used != [0, 1] or 1 in self.numeric or len(self.rows) < 2:
+            return False
+        labels = [other.cells[0] for other in self.rows if other.line > row.line]
+        return all(labels) and len(set(labels)) == len(labels)
 
     def why_names(self, row: Record) -> str | None:
         """Why a first row of numbers may be the columns' names."""
@@ -183,7 +191,8 @@ class Head:
         below = [other[k] for other in self.body for k in places if k < len(other)]
         fractions = 4 * sum("." in cell or "," in cell for cell in below) > len(below)
         if cells[0] == "0":
-            return fractions or len(cells) > 3 or not row.cells[0]
+            is_lone = len(self.rows) > 10 and [r.cells for r in self.rows].count(row.cells) == 1
+            return fractions or len(cells) > 3 or not row.cells[0] or (is_lone and len(cells) > 2)
         return fractions and len(cells) > 2
 
     def heads_labels(self, row: Record) -> bool:

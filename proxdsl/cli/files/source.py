@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -22,7 +22,9 @@ class Value(NamedTuple):
     columns: Sequence[str] | None = None  # their names, if the file gives any
     has_own_shape: bool = False  # a table can't tell a vector from a matrix of one column
     rows: RowLabels | None = None
-    places: Sequence[int] = ()  # of its columns or keys in the file
+    places: Sequence[int | str] = ()  # of its columns in the file, or its keys
+    cells: Mapping[str, Callable[[], Any]] | None = None  # a table's named columns, as text
+    path: Path | None = None
 
 
 class Source(Protocol):

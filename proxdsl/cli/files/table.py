@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,8 @@ class Table:
                 raise self.bad_cell(int(row), places[column], names, int(bad.sum()))
         rows = self.rows if self.index or 0 not in places else None
         columns = self.names and [names[place] for place in places]
-        return Value(array, columns, rows=rows, places=places)
+        cells = {name: partial(self.texts, k) for k, name in enumerate(self.names or ())}
+        return Value(array, columns, rows=rows, places=places, cells=cells)
 
     def bad_cell(self, row: int, column: int, names: Sequence[str], count: int) -> ModelError:
         cell = str(self.texts(column)[row])
