@@ -244,3 +244,12 @@ class TestInterface:
     def test_bad_data_inside_a_nested_atom_are_named(self):
         with pytest.raises(proxdsl.ModelError, match="`X` holds NaN"):
             proxdsl.solve("exp(max(abs(X@w) + 1))", X=X * np.nan)
+
+
+def test_a_large_entry_does_not_excuse_a_breach_among_small_ones():
+    assert RandomModel(1057).verdict(method="splitting") == "agrees"
+
+
+@pytest.mark.parametrize("method", ["auto", "fista"])
+def test_a_first_step_that_is_lost_in_rounding_proves_nothing(method):
+    assert RandomModel(8178).verdict(method=method) == "agrees"

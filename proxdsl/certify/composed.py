@@ -67,7 +67,7 @@ def certify_composed(
         if is_near:
             state = State(point.x, "running", point.value, duals=dual.duals)
             state.slope = dual.v
-    if is_near and point.is_feasible(tol):
+    if is_near and point.is_feasible(tol, settled):
         state.status = "optimal"
     return state
 
@@ -84,19 +84,25 @@ class Point:
         self.value = objective.unlinked_value(self.x, self.scores) + sum(self.values)
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
 
-    def is_feasible(self, tol: float) -> bool:
+    def is_feasible(self, tol: float, settled: bool = True) -> bool:
         for (link, z), excess in zip(self.linked, self.excesses, strict=True):
-            if isinstance(link.function, Ball):
-                if excess > tol * link.function.bound:
-                    sizes = self.sizes(link, z, ROUNDING / tol)
-                    if excess > tol * link.function.inner.value(sizes):
-                        return False
-            elif not (np.all(excess <= tol * np.abs(z)) or self.is_close(link, z, excess, tol)):
-                return False
+            ball = link.function if isinstance(link.function, Ball) else None
+            if not np.all(excess <= tol * (ball.bound if ball else np.abs(z))):
+                allowed = self.allowances(link, z, tol, settled)
+                if not np.all(excess <= (ball.inner.value(allowed) if ball else allowed)):
+                    return False
         return True
 
-    def is_close(self, link: Link, z: Array, excess: Array, tol: float) -> bool:
-        return bool(np.all(excess <= tol * self.sizes(link, z, ROUNDING / tol)))
+    def allowances(self, link: Link, z: Array, tol: float, settled: bool) -> Array:
+        """`tol` of each row's terms, and the rounding error of entries of x that may be zero.
+
+        Entries in other units may be as small, so that is forgiven only of a `settled` method.
+        """
+        sizes = np.abs(self.x)
+        largest = sizes.max(initial=0.0)
+        noise = np.where(sizes <= ROUNDING * largest, 16 * sizes, 0.0)
+        noise = noise + settled * ROUNDING * largest * (sizes <= LEFTOVER * largest)
+        return tol * self.sizes(link, z, 0.0) + term_sizes(link.operator.apply, noise, 0.0)
 
     def sizes(self, link: Link, z: Array, floor: float) -> Array:
         return term_sizes(link.operator.apply, self.x, floor) + np.abs(z) + np.abs(link.offset)

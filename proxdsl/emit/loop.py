@@ -56,8 +56,8 @@ def proximal_gradient(
         if iteration >= 16 and iteration & (iteration - 1) == 0 and not loss.quadratic:
             before, metric = metric.diagonal, Metric(objective, x_scores)
             step *= math.exp(np.log(metric.diagonal / before).mean())  # the same, on average
-        too_short = squared_length == 0 or (8 * bend < squared_length and not push)
-        step = min(step * (2.0 if too_short else 1.05), 1e100)
+        too_short = 8 * bend < squared_length and not push
+        step = min(step * (8.0 if squared_length == 0 else 2.0 if too_short else 1.05), 1e100)
 
 
 def bregman(loss: Function, scores: Array, u: Array, drift: Array) -> float:
@@ -106,7 +106,8 @@ class Referee:
             state = certify(objective, x, tol, effort)
             self.next_check = iteration + max(3, iteration // 20)
             self.next_effort = 1.5 * iteration if thorough else self.next_effort
-            settled = self.resting > 30 or decrease <= (1e-5 * tol) ** 2 * abs(self.value)
+            # No move at all may only mean that the step is lost in rounding.
+            settled = self.resting > 30 or 0 < decrease <= (1e-5 * tol) ** 2 * abs(self.value)
             if state.status == "running" and settled and thorough:
                 state = self.without_proof(
                     state, math.sqrt(max(decrease, EPSILON**2 * size) * size)
