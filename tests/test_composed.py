@@ -253,3 +253,18 @@ def test_a_large_entry_does_not_excuse_a_breach_among_small_ones():
 @pytest.mark.parametrize("method", ["auto", "fista"])
 def test_a_first_step_that_is_lost_in_rounding_proves_nothing(method):
     assert RandomModel(8178).verdict(method=method) == "agrees"
+
+
+def test_rounding_does_not_shrink_the_gap_of_a_poor_point():
+    y = np.cumsum(np.random.default_rng(0).normal(size=300)) + 1e6
+    problem = proxdsl.Problem("0.5*sumsq(x - y) + 1e5*norm1(diff(x, 2))", y=y)
+    best = problem.solve()
+    poor = problem.check(x=best["x"] + 1)
+    assert poor.gap >= 0.999 * (poor.value / best.value - 1) > 0.01
+
+
+def test_a_far_bound_does_not_hide_a_contradiction():
+    A = np.array([[1, -2, 2, 2, 0], [1, -1, 2, 2, -2], [-2, 3, -4, -4, 2.0]])
+    text, b = "c@x s.t. A@x <= b, x >= 0, sum(x) <= 1e9", np.array([4, 3, -7.001])
+    with pytest.raises(proxdsl.Infeasible):
+        proxdsl.solve(text, A=A, b=b, c=np.array([2, 1, 1, -2, 1.0]))

@@ -57,8 +57,8 @@ def certify_composed(
                 tried.append(Dual(point, u, duals, factor))
     state.duals, state.slope = dual.duals, dual.v
     for own in (own for own in tried if own.is_inside()):
-        floor = 0.0 if own.proves(tol) else own.rounding() / tol
-        proven = State(point.x, "running", point.value, point.value - own.gap, floor, own.duals)
+        bound, rounding = point.value - own.gap, 0.0 if own.proves(tol) else own.rounding()
+        proven = State(point.x, "running", point.value, bound, rounding / tol, own.duals, rounding)
         if state.gap is None or (proven.gap or 0.0) < state.gap:
             state, proven.slope = proven, own.v
     is_near = state.gap is not None and state.gap <= tol
@@ -102,7 +102,14 @@ class Point:
         largest = sizes.max(initial=0.0)
         noise = np.where(sizes <= ROUNDING * largest, 16 * sizes, 0.0)
         noise = noise + settled * ROUNDING * largest * (sizes <= LEFTOVER * largest)
-        return tol * self.sizes(link, z, 0.0) + term_sizes(link.operator.apply, noise, 0.0)
+        terms = self.sizes(link, z, 0.0)
+        allowed = tol * terms
+        if isinstance(link.function, Interval):
+            # Nor does a row that has a bound of its own pass just because x has grown huge.
+            bounds = np.abs(link.function.prox(z, 1.0))
+            allowed = np.where(bounds > 0, np.minimum(allowed, 30 * tol * bounds), allowed)
+            allowed = np.maximum(allowed, ROUNDING * terms)
+        return allowed + term_sizes(link.operator.apply, noise, 0.0)
 
     def sizes(self, link: Link, z: Array, floor: float) -> Array:
         return term_sizes(link.operator.apply, self.x, floor) + np.abs(z) + np.abs(link.offset)

@@ -48,7 +48,7 @@ def certify(
         gap += loss.doubt * squared_size(objective, x, scores)
     if not (np.isfinite(gap) and np.isfinite(rounding)):
         return State(x, value=value)
-    state = State(x, "running", value, value - max(gap, 0.0), floor=rounding / tol)
+    state = State(x, "running", value, value - max(gap, 0.0), rounding / tol, rounding=rounding)
     if state.gap is not None and state.gap <= tol:
         state.status = "unbounded" if fades(objective, x) else "optimal"
     return state

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from proxdsl.arrays import Array
@@ -12,8 +13,9 @@ class State:
 
     `status` is "running", "optimal", "stationary", "unbounded", "infeasible" or "stalled".
     `value` is the objective, `bound` a proven lower bound on the optimum, and `gap` their distance
-    relative to the optimum's size, or to `floor` if that is larger. In a composed model, `duals`
-    has a dual point for each link, and `slope` the subgradient of h that goes with them.
+    relative to the optimum's size, or to `floor` if that is larger and the distance is within the
+    objective's `rounding` error. In a composed model, `duals` has a dual point for each link, and
+    `slope` the subgradient of h that goes with them.
     """
 
     slope: Array = None
@@ -28,14 +30,16 @@ class State:
         bound: float | None = None,
         floor: float = 0.0,
         duals: list[Array] | None = None,
+        rounding: float = math.inf,
     ) -> None:
         self.x, self.status, self.value, self.bound, self.floor = x, status, value, bound, floor
-        self.duals = duals
+        self.duals, self.rounding = duals, rounding
         self.gap = None if value is None else self.gap_of(value)
 
     def gap_of(self, value: float) -> float | None:
         """The relative gap of any point at which the objective is `value`."""
         if self.bound is None or self.value is None:
             return None
-        least_size = max(self.bound, -self.value, self.floor, 1e-300)
-        return max(float(value - self.bound), 0.0) / float(least_size)
+        excess = max(float(value - self.bound), 0.0)
+        floor = self.floor if excess <= self.rounding else self.rounding
+        return excess / float(max(self.bound, -self.value, floor, 1e-300))
