@@ -268,3 +268,12 @@ def test_a_far_bound_does_not_hide_a_contradiction():
     text, b = "c@x s.t. A@x <= b, x >= 0, sum(x) <= 1e9", np.array([4, 3, -7.001])
     with pytest.raises(proxdsl.Infeasible):
         proxdsl.solve(text, A=A, b=b, c=np.array([2, 1, 1, -2, 1.0]))
+
+
+@pytest.mark.parametrize("level", [0.1, 1 / 3, 1e5 + 0.7])
+def test_a_constant_column_beside_an_intercept_changes_nothing(level):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(60, 4))
+    y, text = 2 * X[:, 0] + 50 + random.normal(size=60), "norm1(X@w + b - y) over w, b"
+    padded = proxdsl.solve(text, X=np.column_stack([np.full(60, level), X]), y=y)
+    assert padded.value == pytest.approx(proxdsl.solve(text, X=X, y=y).value, rel=1e-6)

@@ -197,13 +197,14 @@ class Dual:
         point, objective = self.point, self.point.objective
         x, scores, loss = point.x, point.scores, objective.loss
         reach = term_sizes(objective.operator.apply, x, 0.0) + np.abs(objective.offset)
+        reach = credible(reach, scores, objective.offset)
         terms = abs(loss.value(scores)) + abs(objective.penalty.value(x))
         terms += dot(objective.tilt_size(), np.abs(x)) + np.abs(loss.gradient(scores)) @ reach / 16
         level = ROUNDING * terms
         level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
         by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
         for (link, z), y in zip(point.linked, self.duals, strict=True):
-            noise = ROUNDING / 4 * point.sizes(link, z, 0.0)
+            noise = ROUNDING / 4 * credible(point.sizes(link, z, 0.0), z, link.offset)
             term, size = priced(link.function, z, y)
             change = abs(
                 term.value((z + noise * scattered(len(z), 0))[:size]) - term.value(z[:size])
@@ -214,6 +215,16 @@ class Dual:
         blur = abs(objective.value(blurred, objective.scores(blurred)) - point.value)
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
         return float(level) if np.isfinite(level) else 0.0
+
+
+def credible(sizes: Array, z: Array, offset: Array) -> Array:
+    """The sizes of z's terms, up to a million times the data that z is measured from.
+
+    An x that has run off along a flat direction has terms that the optimum need not have.
+    """
+    if is_zero(offset):
+        return sizes
+    return np.minimum(sizes, np.abs(z) + 1e6 * np.max(np.abs(offset)))
 
 
 def breach(function: Function, y: Array, excess: Array) -> float:

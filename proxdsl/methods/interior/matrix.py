@@ -69,6 +69,9 @@ class NodeMatrix:
             if (np.abs(sample[1:] - sample[0]).max(axis=0) < np.abs(sample[0]) / 30).any():
                 means = ones @ upright / (ones @ ones)
                 upright -= np.multiply.outer(ones, means)
+                # What is left of a constant column is rounding error, which scaling would blow up.
+                squares = np.einsum("ij,ij->j", upright, upright)
+                upright[:, squares <= 1e-28 * (ones @ ones) * means * means] = 0.0
                 self.centring = intercept, columns, means
 
     def uncentred(self, x: Array) -> Array:
