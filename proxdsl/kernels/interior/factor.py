@@ -9,11 +9,17 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.compiler import inlined
 from proxdsl.kernels.primitives import axpy, inner
 
 # The rows of `columns`, which has an entry for each leading node.
 START, SPLIT, SLOT, SOURCE = 0, 1, 2, 3
 LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
+
+
+@inlined
+def span(first: int, last: int) -> range:
+    return range(np.uint64(first), np.uint64(last))
 
 
 def eliminate(
@@ -37,45 +43,47 @@ def eliminate(
     """
     size, leading, width = len(order), columns.shape[1] - 1, lines.shape[1]
     start, split, slot, source = columns[START], columns[SPLIT], columns[SLOT], columns[SOURCE]
-    for k in range(len(stored)):
-        stored[k] = 0.0
+    for p in range(len(below)):
+        stored[p] = 0.0
+    for k in range(width):
+        row = stored[len(below) + k * (width + 1) :]
+        for i in range(width - k):
+            row[i] = 0.0
     for e in range(len(entries)):
         stored[places[e]] += entries[e]
     corner = len(below) - leading * (width + 1)  # so that positions index the trailing block
-    for k in range(leading, size):
-        stored[corner + k * (width + 1)] += diagonal[order[k]]
 
     # Each finished column waits in the list of the next row that it updates.
-    waiting, behind = np.full(leading, -1, np.int64), np.empty(leading, np.int64)
-    cursor, where = np.empty(leading, np.int64), np.empty(size, np.int64)
-    for k in range(leading):
+    waiting, behind = np.full(size, -1, np.int64), np.empty(leading, np.int64)
+    cursor, where = np.empty(leading, np.int64), np.empty(size, np.uint64)
+    for k in range(size):
         pivot = own = diagonal[order[k]]
-        mass, j = abs(own), waiting[k]
-        for p in range(start[k], start[k + 1]):
-            where[below[p]] = p
+        mass, j, row_start = abs(own), waiting[k], corner + k * width
+        if k < leading:
+            for p in span(start[k], start[k + 1]):
+                where[below[p]] = p
         while j >= 0:
-            p, following = cursor[j], behind[j]
-            scaled = stored[p] * pivots[j]
-            pivot, mass = pivot - stored[p] * scaled, mass + abs(stored[p] * scaled)
-            for q in range(p + 1, split[j] if slot[j] >= 0 else start[j + 1]):
-                stored[where[below[q]]] -= scaled * stored[q]
-            if p + 1 < split[j]:
-                cursor[j], behind[j] = p + 1, waiting[below[p + 1]]
-                waiting[below[p + 1]] = j
+            at, following = cursor[j], behind[j]
+            scaled, end = stored[at] * pivots[j], split[j] if slot[j] >= 0 else start[j + 1]
+            pivot, mass = pivot - stored[at] * scaled, mass + abs(stored[at] * scaled)
+            for p in span(at + 1, end):
+                place = where[below[p]] if k < leading else np.uint64(row_start + int(below[p]))
+                stored[place] -= scaled * stored[p]
+            if at + 1 < end:
+                cursor[j], behind[j] = at + 1, waiting[below[at + 1]]
+                waiting[below[at + 1]] = j
             j = following
+        if k >= leading:
+            stored[row_start + k] += pivot
+            continue
         sign = 1.0 if own > 0 else -1.0
         pivots[k] = sign * max(abs(pivot), LEAST_PIVOT * mass)
         inverse = 1 / pivots[k]
-        for p in range(start[k], start[k + 1]):
+        for p in span(start[k], start[k + 1]):
             stored[p] *= inverse
-        if start[k] < split[k]:
+        if start[k] < (split[k] if slot[k] >= 0 else start[k + 1]):
             cursor[k], behind[k] = start[k], waiting[below[start[k]]]
             waiting[below[start[k]]] = k
-        if slot[k] < 0:
-            for p in range(split[k], start[k + 1]):
-                row, scaled = corner + below[p] * width, stored[p] * pivots[k]
-                for q in range(p, start[k + 1]):
-                    stored[row + below[q]] -= scaled * stored[q]
 
     for k in range(leading):
         if slot[k] >= steady:
@@ -86,13 +94,24 @@ def eliminate(
                     line[i] = shrink * given[i]
             for i in range(copied, width):
                 line[i] = 0.0
-            for p in range(split[k], start[k + 1]):
+            for p in span(split[k], start[k + 1]):
                 line[below[p] - leading] += stored[p] * pivots[k] * shrink
     for k in range(leading):
         if slot[k] >= steady:
-            for p in range(start[k], split[k]):
+            for p in span(start[k], split[k]):
                 share = stored[p] * np.sqrt(abs(pivots[k] / pivots[below[p]]))
                 axpy(-share, lines[slot[k]], lines[slot[below[p]]])
+
+
+def copy_scaled(
+    block: Array, scales: Array, sign: float, top: int, left: int, part: Array, dust: float
+) -> None:
+    """Fill `part` from the block's upper half at (top, left), scaled on both sides, plus `dust`."""
+    for k in range(len(part)):
+        row, given, own = part[k], block[top + k][left:], scales[left:]
+        factor = sign * scales[top + k]
+        for i in span(k if top == left else 0, len(row)):
+            row[i] = factor * given[i] * own[i] + dust
 
 
 def forward(
@@ -112,7 +131,7 @@ def forward(
         w[k] = right[order[k]]
     for k in range(leading):
         own = w[k]
-        for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+        for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
             w[below[p]] -= stored[p] * own
         w[k] = own / pivots[k]
         if slot[k] >= 0:
@@ -136,7 +155,7 @@ def backward(
         own = w[k]
         if slot[k] >= 0:
             own -= inner(lines[slot[k]], tail) * np.sqrt(abs(pivots[k])) / pivots[k]
-        for p in range(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+        for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
             own -= stored[p] * w[below[p]]
         w[k] = own
     for k in range(len(order)):

@@ -24,6 +24,7 @@ from proxdsl.methods.interior.program import Program
 from proxdsl.methods.interior.system import System
 
 ROUGH_GIVE = 1e-3
+ROUGH_UNTIL = 1e-5  # the share of the first gap
 
 
 class Newton:
@@ -50,7 +51,8 @@ class Newton:
         self.pairs = sum(part.pairs for part in self.parts)
         self.tangents, self.is_careful, self.is_rough = list[Tangent](), False, False
         corner, is_curved = self.system.corner, bool(self.cones or program.curves)
-        self.may_be_rough = bool(corner and corner.gains_from_single) and not is_curved
+        if corner and is_curved:
+            corner.rough = None
         inputs = [own for c in program.curves for own in (c.inputs, c.scales) if own is not None]
         self.bent = np.unique(np.concatenate(inputs)) if inputs else None
         self.image, self.given, self.diagonal, self.floor = np.zeros((4, size))
@@ -65,6 +67,10 @@ class Newton:
         self.floor[self.width :] *= 1e-20
         if self.system.corner:
             self.system.corner.set_units(units, price)
+
+    @property
+    def may_be_rough(self) -> bool:
+        return bool((corner := self.system.corner) and corner.rough) and not self.is_careful
 
     def error(self) -> float:
         """How far the iterate is from an optimum, in natural units."""
@@ -88,7 +94,7 @@ class Newton:
         """Take the step, and judge the new point."""
         at, give, left = self.at, self.give, self.gap / self.first_gap
         # Early steps can do with a rough factor, if a larger proximal term keeps it in range.
-        self.is_rough = self.may_be_rough and not (self.is_careful or left < 1e-3)
+        self.is_rough = self.may_be_rough and not (left < ROUGH_UNTIL or self.crawls)
         give = ROUGH_GIVE * (30 * left if left < 1 / 30 else 1.0) if self.is_rough else give
         at.value += length * change
         at.force[:] = self.cost

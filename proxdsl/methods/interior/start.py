@@ -78,7 +78,7 @@ def relax(newton: Newton) -> tuple[float, float]:
 
     has_own_forces = is_kink.any() or hinges.is_soft.any() or bool(newton.program.curves)
     newton.residual[:] = newton.cost[: newton.width] * has_own_forces
-    newton.factor(roughly=newton.may_be_rough and not newton.is_careful)
+    newton.factor(roughly=newton.may_be_rough)
     at.value += newton.direction()[0]
     away = np.abs(at.value[nodes] - table[CENTRE])
     if has_own_forces:

@@ -37,7 +37,8 @@ class System:
             raise Declined("its Newton steps would need too much memory")
 
         roles[matrix.across] = FULL
-        trailing = np.concatenate([matrix.across, (roles == TRAILING).nonzero()[0]])
+        others = (roles == TRAILING).nonzero()[0]  # those of the block's kind come first
+        trailing = np.concatenate([matrix.across, others if matrix.is_tall else others[::-1]])
         self.order, position = np.concatenate([order, trailing]), np.empty(size, int)
         position[self.order] = np.arange(size)
         self.places, self.columns = np.empty(len(first), int), np.full((4, leading + 1), -1)
@@ -51,13 +52,15 @@ class System:
             is_still = steady & ~are_moved(matrix, position < leading)
             kinds[is_still[order[full]] & (self.columns[SOURCE, full] >= 0)] = 0
         self.columns[SLOT, full[kinds.argsort(kind="stable")]] = np.arange(len(full))
-        lines, stored = np.empty((len(full), rest)), np.empty(len(below) + rest * rest)
+        lines, stored = np.empty((len(full), rest)), np.zeros(len(below) + rest * rest)
         self.corner = None
         if rest:
             block = stored[len(below) :].reshape(rest, rest)
             counts = np.bincount(kinds, minlength=3)
             self.corner = Corner(block, trailing, trailing < width, lines, counts)
-        self.parts = self.order, self.columns, below, lines, stored, np.empty(leading)
+        # Compiled code need not test an unsigned index for counting from the end.
+        unsigned = self.order.view(np.uint64), self.columns, below.astype(np.uint32)
+        self.parts = *unsigned, lines, stored, np.empty(leading)
         self.diagonal, self.ordered = np.empty((2, size))
         self.trailing, self.refinements = self.ordered[leading:], 0
         # How many more solves a step can afford, beside what its dense products cost.
