@@ -9,17 +9,12 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.compiler import inlined
+from proxdsl.kernels.interior.indices import span
 from proxdsl.kernels.primitives import axpy, inner
 
 # The rows of `columns`, which has an entry for each leading node.
 START, SPLIT, SLOT, SOURCE = 0, 1, 2, 3
 LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
-
-
-@inlined
-def span(first: int, last: int) -> range:
-    return range(np.uint64(first), np.uint64(last))
 
 
 def eliminate(
@@ -42,7 +37,7 @@ def eliminate(
     The first `steady` lines are left as they are.
     """
     size, leading, width = len(order), columns.shape[1] - 1, lines.shape[1]
-    start, split, slot, source = columns[START], columns[SPLIT], columns[SLOT], columns[SOURCE]
+    start, split, slot = columns[START], columns[SPLIT], columns[SLOT]
     for p in range(len(below)):
         stored[p] = 0.0
     for k in range(width):
@@ -67,7 +62,9 @@ def eliminate(
             scaled, end = stored[at] * pivots[j], split[j] if slot[j] >= 0 else start[j + 1]
             pivot, mass = pivot - stored[at] * scaled, mass + abs(stored[at] * scaled)
             for p in span(at + 1, end):
-                place = where[below[p]] if k < leading else np.uint64(row_start + int(below[p]))
+                place = (
+                    where[below[p]] if k < leading else np.uint64(row_start + np.int64(below[p]))
+                )
                 stored[place] -= scaled * stored[p]
             if at + 1 < end:
                 cursor[j], behind[j] = at + 1, waiting[below[at + 1]]
@@ -84,7 +81,21 @@ def eliminate(
         if start[k] < (split[k] if slot[k] >= 0 else start[k + 1]):
             cursor[k], behind[k] = start[k], waiting[below[start[k]]]
             waiting[below[start[k]]] = k
+    fill_lines(block, steady, columns, below, lines, stored, pivots)
 
+
+def fill_lines(
+    block: Array,
+    steady: int,
+    columns: Array,
+    below: Array,
+    lines: Array,
+    stored: Array,
+    pivots: Array,
+) -> None:
+    """The full columns' trailing parts, once their leading parts are factored."""
+    leading, width = len(pivots), lines.shape[1]
+    start, split, slot, source = columns[START], columns[SPLIT], columns[SLOT], columns[SOURCE]
     for k in range(leading):
         if slot[k] >= steady:
             line, shrink, copied = lines[slot[k]], 1 / np.sqrt(abs(pivots[k])), 0
@@ -92,10 +103,10 @@ def eliminate(
                 given, copied = block[source[k]], block.shape[1]
                 for i in range(copied):
                     line[i] = shrink * given[i]
-            for i in range(copied, width):
+            for i in span(copied, width):
                 line[i] = 0.0
             for p in span(split[k], start[k + 1]):
-                line[below[p] - leading] += stored[p] * pivots[k] * shrink
+                line[np.int64(below[p]) - leading] += stored[p] * pivots[k] * shrink
     for k in range(leading):
         if slot[k] >= steady:
             for p in span(start[k], split[k]):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.kernels.interior.indices import span
 
 # What `roles` says of a node. Elimination makes the neighbours of a FULL node FULL too.
 PLAIN, FULL, TRAILING = 0, 1, 2
@@ -28,7 +29,7 @@ def minimum_degree(
     start, used = np.empty(size, np.int64), 0
     for v in range(size):
         start[v], used = used, used + (0 if roles[v] == TRAILING else room[v])
-    pool = np.empty(used + used // 2 + 16, np.int64)
+    pool = np.empty(used + used // 2 + 16, np.uint32)
     for e in range(2 * len(first)):
         v, w = (first[e // 2], second[e // 2]) if e % 2 else (second[e // 2], first[e // 2])
         if roles[v] != TRAILING:
@@ -61,13 +62,13 @@ def minimum_degree(
         if budget < 0:
             return order[:0], starts[:0], pool[:0]
         for k in range(degree):
-            v, stamp = pool[start[pivot] + k], stamp + 1
+            v, stamp = np.int64(pool[start[pivot] + k]), stamp + 1
             if roles[v] == TRAILING:
                 continue
             if count[v] + degree > room[v]:
                 room[v] = 2 * (count[v] + degree)
                 if used + room[v] > len(pool):
-                    pool, old = np.empty(2 * (used + room[v]), np.int64), pool
+                    pool, old = np.empty(2 * (used + room[v]), np.uint32), pool
                     move(old, 0, pool, 0, used)
                 move(pool, start[v], pool, used, count[v])
                 start[v], used = used, used + room[v]
@@ -77,7 +78,7 @@ def minimum_degree(
             after[before[v]], before[after[v]] = after[v], before[v]
             least = min(least, file_under(after, before, v, count[v] + FULL_DEGREE * roles[v]))
 
-    neighbours = np.empty(starts[done], np.int64)
+    neighbours = np.empty(starts[done], np.uint32)
     for k in range(done):
         move(pool, start[order[k]], neighbours, starts[k], count[order[k]])
     return order[:done], starts[: done + 1], neighbours
@@ -94,18 +95,18 @@ def file_under(after: Array, before: Array, v: int, degree: int) -> int:
 
 def weed(pool: Array, start: int, count: int, seen: Array, stamp: int, pivot: int) -> int:
     """Drop the pivot and all repeats from a list, and give its new length."""
-    kept, seen[pivot] = 0, stamp
-    for k in range(start, start + count):
-        w = pool[k]
-        pool[start + kept] = w
-        kept += seen[w] != stamp
+    end, seen[pivot] = start, stamp
+    for k in span(start, start + count):
+        w = pool[np.uint64(end)] = pool[k]
+        end += seen[w] != stamp
         seen[w] = stamp
-    return kept
+    return end - start
 
 
 def move(source: Array, start: int, target: Array, place: int, count: int) -> None:
+    source, target = source[start:], target[place:]
     for k in range(count):
-        target[place + k] = source[start + k]
+        target[k] = source[k]
 
 
 def locate(

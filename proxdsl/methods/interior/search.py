@@ -17,7 +17,7 @@ from proxdsl.methods.interior.steps import step
 
 NEAR = 1e-5  # the relative gap from which the sides can be told
 MOST_STEPS, MOST_TRIES, MOST_IDLE = 200, 8, 12
-WARM_EFFORT = 3
+WARM_EFFORT, FEW_PAIRS = 3, 1000
 # Whether the steps are careful, and their proximal weight. A larger one steadies a degenerate
 # model, and only a smaller one resolves nearly dependent columns.
 MANNERS = (False, 1e-10), (True, 1e-8), (True, 1e-15)
@@ -56,6 +56,7 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 def approach(newton: Newton) -> Iterator[Answer | None]:
     tries, best, idle = 0, np.inf, 0
     for _ in range(MOST_STEPS):
+        before = newton.gap
         newton.crawls = newton.crawls + 1 if step(newton, together=idle > 2) < 0.05 else 0
         if not math.isfinite(error := newton.error()):
             return
@@ -64,7 +65,10 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
         near = max(
             (10 if idle > 2 else 0.03 if newton.cones else 1) * NEAR * abs(newton.total), floor
         )
-        if newton.gap + newton.lag <= near and max(newton.miss, newton.imbalance) < 1e-3:
+        # Few sides are told sooner: by the gap that another such step would leave.
+        is_hasty = newton.pairs < FEW_PAIRS and not (tries or newton.cones or newton.tangents)
+        closing = min(newton.gap / before, 1.0) if is_hasty else 1.0
+        if closing * newton.gap + newton.lag <= near and max(newton.miss, newton.imbalance) < 1e-3:
             tries += 1
             yield from finishes(newton, tries)
         if idle > MOST_IDLE * (1 + newton.is_careful) or tries > MOST_TRIES:

@@ -58,9 +58,8 @@ class System:
             block = stored[len(below) :].reshape(rest, rest)
             counts = np.bincount(kinds, minlength=3)
             self.corner = Corner(block, trailing, trailing < width, lines, counts)
-        # Compiled code need not test an unsigned index for counting from the end.
-        unsigned = self.order.view(np.uint64), self.columns, below.astype(np.uint32)
-        self.parts = *unsigned, lines, stored, np.empty(leading)
+        unsigned = self.order.view(np.uint64)
+        self.parts = unsigned, self.columns, below, lines, stored, np.empty(leading)
         self.diagonal, self.ordered = np.empty((2, size))
         self.trailing, self.refinements = self.ordered[leading:], 0
         # How many more solves a step can afford, beside what its dense products cost.
