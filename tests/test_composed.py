@@ -277,3 +277,9 @@ def test_a_constant_column_beside_an_intercept_changes_nothing(level):
     y, text = 2 * X[:, 0] + 50 + random.normal(size=60), "norm1(X@w + b - y) over w, b"
     padded = proxdsl.solve(text, X=np.column_stack([np.full(60, level), X]), y=y)
     assert padded.value == pytest.approx(proxdsl.solve(text, X=X, y=y).value, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_single_precision_factors_reach_the_optimum(seed, monkeypatch):
+    monkeypatch.setattr("proxdsl.methods.interior.corner.LEAST_ROUGH", 0)
+    assert RandomModel(seed).verdict() in ("agrees", "unjudged")

@@ -181,6 +181,7 @@ def multiply(
     block: Array,
     along: Array,
     across: Array,
+    spare: Array,
     answer: Array,
 ) -> None:
     """The product with the matrix less its diagonal. `block` joins nodes `along` to `across`."""
@@ -189,9 +190,9 @@ def multiply(
     for e in range(len(entries)):
         answer[first[e]] += entries[e] * w[second[e]]
         answer[second[e]] += entries[e] * w[first[e]]
-    given, total = np.empty(len(across)), np.zeros(len(across))
+    given, total = spare[0], spare[1]
     for i in range(len(across)):
-        given[i] = w[across[i]]
+        given[i], total[i] = w[across[i]], 0.0
     for k in range(len(along)):
         answer[along[k]] += inner(block[k], given)
         axpy(w[along[k]], block[k], total)

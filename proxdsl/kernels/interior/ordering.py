@@ -62,7 +62,7 @@ def minimum_degree(
         if budget < 0:
             return order[:0], starts[:0], pool[:0]
         for k in range(degree):
-            v, stamp = np.int64(pool[start[pivot] + k]), stamp + 1
+            v, stamp = pool[start[pivot] + k], stamp + 1
             if roles[v] == TRAILING:
                 continue
             if count[v] + degree > room[v]:

@@ -42,6 +42,9 @@ class NodeMatrix:
         self.is_tall = tall <= wide
         self.along, self.across = (rows, columns) if self.is_tall else (columns, rows)
         self.block = np.zeros((len(self.along), len(self.across)))
+        ends = self.first.view(np.uint64), self.second.view(np.uint64)
+        spare = np.empty((2, len(self.across)))
+        self.parts = *ends, entries, self.block, self.along, self.across, spare
         place = np.empty(size, int)
         place[rows], place[columns] = np.arange(len(rows)), np.arange(len(columns))
         upright = self.block if self.is_tall else self.block.T
@@ -83,9 +86,7 @@ class NodeMatrix:
 
     def times(self, w: Array, answer: Array) -> Array:
         """A·w at the rows, and Aᵀ·w at the variables."""
-        MULTIPLY(
-            w, self.first, self.second, self.entries, self.block, self.along, self.across, answer
-        )
+        MULTIPLY(w, *self.parts, answer)
         return answer
 
 

@@ -23,7 +23,7 @@ from proxdsl.methods.interior.parts import Cones, Hinges, Nodes
 from proxdsl.methods.interior.program import Program
 from proxdsl.methods.interior.system import System
 
-ROUGH_GIVE = 1e-3
+ROUGH_GIVE = 1e-4
 ROUGH_UNTIL = 1e-5  # the share of the first gap
 
 
