@@ -270,12 +270,13 @@ def test_a_far_bound_does_not_hide_a_contradiction():
         proxdsl.solve(text, A=A, b=b, c=np.array([2, 1, 1, -2, 1.0]))
 
 
+@pytest.mark.parametrize("rows", [60, 3000])
 @pytest.mark.parametrize("level", [0.1, 1 / 3, 1e5 + 0.7])
-def test_a_constant_column_beside_an_intercept_changes_nothing(level):
+def test_a_constant_column_beside_an_intercept_changes_nothing(level, rows):
     random = np.random.default_rng(0)
-    X = random.normal(size=(60, 4))
-    y, text = 2 * X[:, 0] + 50 + random.normal(size=60), "norm1(X@w + b - y) over w, b"
-    padded = proxdsl.solve(text, X=np.column_stack([np.full(60, level), X]), y=y)
+    X = random.normal(size=(rows, 4))
+    y, text = 2 * X[:, 0] + 50 + random.normal(size=rows), "norm1(X@w + b - y) over w, b"
+    padded = proxdsl.solve(text, X=np.column_stack([np.full(rows, level), X]), y=y)
     assert padded.value == pytest.approx(proxdsl.solve(text, X=X, y=y).value, rel=1e-6)
 
 

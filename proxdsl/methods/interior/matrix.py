@@ -72,6 +72,9 @@ class NodeMatrix:
             if (np.abs(sample[1:] - sample[0]).max(axis=0) < np.abs(sample[0]) / 30).any():
                 means = ones @ upright / (ones @ ones)
                 upright -= np.multiply.outer(ones, means)
+                missed = ones @ upright / (ones @ ones)  # by the rounding of a long sum
+                upright -= np.multiply.outer(ones, missed)
+                means += missed
                 # What is left of a constant column is rounding error, which scaling would blow up.
                 squares = np.einsum("ij,ij->j", upright, upright)
                 upright[:, squares <= 1e-28 * (ones @ ones) * means * means] = 0.0
