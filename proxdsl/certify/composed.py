@@ -96,20 +96,21 @@ class Point:
     def allowances(self, link: Link, z: Array, tol: float, settled: bool) -> Array:
         """`tol` of each row's terms, and the rounding error of entries of x that may be zero.
 
-        Entries in other units may be as small, so that is forgiven only of a `settled` method.
+        That error is judged by the largest entry, which may be in other units. So it is forgiven
+        only in a row that has no other terms, unless the method has `settled`.
         """
         sizes = np.abs(self.x)
         largest = sizes.max(initial=0.0)
-        noise = np.where(sizes <= ROUNDING * largest, 16 * sizes, 0.0)
-        noise = noise + settled * ROUNDING * largest * (sizes <= LEFTOVER * largest)
+        is_noise = sizes <= (LEFTOVER if settled else ROUNDING) * largest
+        noise = term_sizes(link.operator.apply, ROUNDING * largest * is_noise, 0.0)
         terms = self.sizes(link, z, 0.0)
         allowed = tol * terms
         if isinstance(link.function, Interval):
             # Nor does a row that has a bound of its own pass just because x has grown huge.
             bounds = np.abs(link.function.prox(z, 1.0))
             allowed = np.where(bounds > 0, np.minimum(allowed, 30 * tol * bounds), allowed)
-            allowed = np.maximum(allowed, ROUNDING * terms)
-        return allowed + term_sizes(link.operator.apply, noise, 0.0)
+            allowed = np.maximum(allowed, 4 * ROUNDING * terms)
+        return allowed + noise * (settled | (terms <= 64 * noise))
 
     def sizes(self, link: Link, z: Array, floor: float) -> Array:
         return term_sizes(link.operator.apply, self.x, floor) + np.abs(z) + np.abs(link.offset)
