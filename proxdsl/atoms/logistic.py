@@ -37,7 +37,10 @@ class Logistic(Atom):
         return odds * (self.slope / (1 + odds)) ** 2
 
     def conjugate(self, xp: Any, v: Array) -> Array:
-        chance = xp.where(self.slope == 0, xp.where(v == 0, 0.5, -1.0), ratio(v, self.slope))
+        if xp.all(self.slope):
+            chance = v / self.slope
+        else:
+            chance = xp.where(self.slope == 0, xp.where(v == 0, 0.5, -1.0), ratio(v, self.slope))
         return x_log_x(xp, chance) + complement_x_log_x(xp, chance)
 
     @property

@@ -13,6 +13,7 @@ class Descent:
     def __init__(self, problem: Restricted) -> None:
         self.problem, self.loss = problem, problem.objective.loss
         self.foreseen: Array = None  # the loss's gradient according to the last model
+        self.first_step = 0.01  # of the last descent, relative to that gradient
         self.has_domain = False  # whether the loss is infinite somewhere
         self.is_strict = False  # whether the dual point must be the loss's true gradient
         self.is_careful = False  # whether every step must be seen to lower the objective

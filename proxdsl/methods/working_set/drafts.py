@@ -88,7 +88,9 @@ class Drafter:
         for attempt in range(3):
             descent.by_lengths, needed = attempt < 2, self.needed
             goal = Goal(needed, needed, rounds.scale, SPARE_WORK)
-            rounds.violation = violation = descent.improve(goal, 0.01, accuracy)
+            rounds.violation = violation = descent.improve(
+                goal, min(descent.first_step, 0.01), accuracy
+            )
             evidence = rounds.evidence()
             rounds.scale = max(abs(evidence.value), 1e-300)
             if not evidence.gap < math.inf:

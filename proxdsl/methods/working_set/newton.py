@@ -34,10 +34,10 @@ class NewtonDescent(Descent):
 
     def improve(self, goal: Goal, error: float, accuracy: float) -> float:
         problem, violation, earlier, churn = self.problem, math.inf, 0.0, 0.3
-        for _ in range(12):
+        for number in range(12):
             wanted = min(accuracy, goal.rough / 2) if self.is_strict else accuracy
             if self.modelled is not problem.scores and self.error > min(wanted, 1e-3) / 30:
-                self.renew_model(error, min(wanted, 1e-4))
+                self.renew_model(error, min(wanted, 5e-4))
             # Solve each model about as well as it can be expected to fit.
             if self.is_flat:  # a few rows that cross a corner can upset a column
                 share = 0.3 * max(self.rate, churn)
@@ -49,6 +49,8 @@ class NewtonDescent(Descent):
             self.step_work = problem.work - before
             churn, earlier = min(opening / earlier, 1.0) if earlier else churn, opening
             error = self.error = self.step(w)
+            if number == 0:
+                self.first_step = error / max(self.rate, 1e-9)
             if (error <= wanted and violation <= goal.rough) or is_overdue(problem):
                 break
             error = max(error, min(violation, 1.0) * share)
@@ -88,7 +90,7 @@ class NewtonDescent(Descent):
         each = PYTHON_PER_STEP + 100 * len(problem.scores) + passes + self.step_work
         lost = each * (1 - math.log(stale) / math.log(fresh))
         steps = math.log(min(wanted / max(error, 1e-300), 1.0)) / math.log(stale)
-        self.regret += lost * min(steps, 1.0)
+        self.regret += lost * (steps > 1)  # one step is needed with any model
         price += PYTHON_PER_STEP / 2 + 20 * len(problem.scores)
         return self.regret + lost * max(steps - 1, 0.0) < price
 
