@@ -216,3 +216,9 @@ def test_rows_that_have_faded_do_not_slow_the_others():
     X[0, 0] = 4.0
     result = proxdsl.solve("sum(poisson_loss(X@w + b, y)) + 1e-7*norm1(w) over w, b", X=X, y=y)
     assert result.status == "optimal" and result.iterations < 15
+
+
+def test_more_groups_in_use_than_rows_are_thinned_out():
+    case = draw("poisson", "group", "float32", 666, (60, 900))
+    result = proxdsl.solve(case.text, case.data, lam=1e-4 * case.top, max_iter=25)
+    assert result.status == "optimal"

@@ -50,7 +50,7 @@ def minimise(
     room, layers = max(size, int(ledger[ROWS])) + size // 8 + 16, q.lanes + (q.form == COUPLED)
     states = aligned_zeros(2 * layers, q.length)
     at = Point(w, slopes, states[:layers])
-    spare = Scratch(np.arange(room), np.arange(room), states[layers:], np.empty((5, room)))
+    spare = Scratch(np.arange(room), np.arange(room), states[layers:], np.empty((6, room)))
     past, products = np.empty((2 * MEMORY + 3, size)), np.empty((MEMORY + 1, MEMORY))
     marks = np.arange(size)
     opening, violation, best, deadline = -1.0, math.inf, math.inf, math.inf

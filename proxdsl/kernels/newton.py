@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from proxdsl.arrays import Array
 from proxdsl.kernels.cholesky import drop, solve_back, solve_forward
 from proxdsl.kernels.face import HOLE, LIVE, MEMBER, STALE, STATUS, Face
@@ -38,23 +40,30 @@ def newton_step(q: Quadratic, h: Penalty, at: Point, face: Face, spare: Scratch,
     for j in range(len(w)):
         trial[j] = w[j]
     solve_forward(face.factor, rows, spare.vectors[1:2], spare.positions, spare.vectors[0])
-    descend_face(table, face, rows, spare, pull, step, trial)
+    descend_face(table, face, rows, spare, w if curved else w[:0], pull, step, trial)
     stale = face.ledger[STALE] = max(face.ledger[STALE], curved or table[FOLD, len(w) - 1] > 0)
-    stopped = curved and zero_reversed_groups(h, w, trial, step)
-    for attempt in range(-1 if stopped else 0, 6 if stale else 1):
-        if try_point(q, h, at, spare, step if attempt < 0 else trial):
+    for _ in range(6 if stale else 1):
+        if try_point(q, h, at, spare, trial):
             return True
-        for j in range(len(w) if attempt >= 0 else 0):
+        for j in range(len(w)):
             trial[j] = w[j] + (trial[j] - w[j]) / 4
     return False
 
 
 def descend_face(
-    table: Array, face: Face, rows: int, spare: Scratch, pull: Array, step: Array, trial: Array
+    table: Array,
+    face: Face,
+    rows: int,
+    spare: Scratch,
+    w: Array,
+    pull: Array,
+    step: Array,
+    trial: Array,
 ) -> None:
-    """Follow the Newton direction. An entry that meets a kink or a bound stays there.
+    """Follow the Newton direction. An entry that meets a kink or a bound stays there, and a
+    group that loses its length stays at zero.
 
-    `pull` is minus the gradient, solved with Rᵀ.
+    `pull` is minus the gradient, solved with Rᵀ. `w` gives the groups' directions, or is empty.
     """
     members = face.slots[MEMBER]
     for _ in range(min(rows, 30 + max(2 * 10**7 // rows**2, rows // 6))):  # each reads the factor
@@ -67,25 +76,37 @@ def descend_face(
                 wall = min(wall, 0.0) if step[a] > 0 else max(wall, 0.0)
             if abs(wall - trial[j]) < reach * abs(step[a]):
                 reach, blocking, place = abs((wall - trial[j]) / step[a]), a, wall
+        nearest, group = first_to_vanish(face, rows if len(w) else 0, spare, w, step, trial)
+        vanishes, reach = nearest < reach, min(nearest, reach)
         for a in range(rows):
             j = members[a]
             trial[j] = min(max(trial[j] + reach * step[a], table[LOWER, j]), table[UPPER, j])
             pull[a] *= 1 - reach
-        if blocking < 0:
+        if blocking < 0 and not vanishes:
             return
-        trial[members[blocking]], face.slots[STATUS, blocking] = place, HOLE
-        drop(face.factor, rows, blocking, pull)
+        for a in range(rows - 1, -1, -1):
+            is_in_group = spare.entries[members[a]] == group and face.slots[STATUS, a] == LIVE
+            if is_in_group if vanishes else a == blocking:
+                trial[members[a]], face.slots[STATUS, a] = 0.0 if vanishes else place, HOLE
+                drop(face.factor, rows, a, pull)
 
 
-def zero_reversed_groups(h: Penalty, w: Array, trial: Array, stopped: Array) -> bool:
-    """Copy the trial, with each group that it carries through zero stopped there, if any is."""
-    found = False
-    for b in range(len(h.edges) - 1):
-        first, last, agreement = h.edges[b], h.edges[b + 1], 0.0
-        for j in range(first, last):
-            agreement += w[j] * trial[j]
-        reverses = h.table[LENGTH, first] > 0 and agreement < 0
-        for j in range(first, last):
-            stopped[j] = 0.0 if reverses else trial[j]
-        found = found or reverses
-    return found
+def first_to_vanish(
+    face: Face, rows: int, spare: Scratch, w: Array, step: Array, trial: Array
+) -> tuple[float, int]:
+    """How far the step may go until a group has lost its length, and that group."""
+    owners, members = spare.entries, face.slots[MEMBER]
+    lengths, changes = spare.vectors[0], spare.vectors[5]
+    for a in range(rows):
+        lengths[owners[members[a]]] = changes[owners[members[a]]] = 0.0
+    for a in range(rows):
+        j = members[a]
+        if face.slots[STATUS, a] == LIVE and spare.vectors[2, j] > 0:
+            lengths[owners[j]] += w[j] * trial[j]
+            changes[owners[j]] += w[j] * step[a]
+    reach, group = math.inf, -1
+    for a in range(rows):
+        b = owners[members[a]]
+        if changes[b] < 0 and lengths[b] < -reach * changes[b]:
+            reach, group = max(-lengths[b] / changes[b], 0.0), b
+    return reach, group
