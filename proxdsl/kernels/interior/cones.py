@@ -11,6 +11,7 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.kernels.interior.hinges import note
+from proxdsl.kernels.interior.indices import span
 
 # The rows of the table of entries. SCALING is W's own vector, and MEETING is W·y.
 SLACK, DUAL, D_SLACK, D_DUAL, SCALING, MEETING, SPARE, OTHER = 0, 1, 2, 3, 4, 5, 6, 7
@@ -23,7 +24,7 @@ CAUTION = 1.03  # an iterate that comes nearer to a cone's edge is slow to get a
 
 def tail_product(x: Array, y: Array, head: int, end: int) -> float:
     total = 0.0
-    for i in range(head + 1, end):
+    for i in span(head + 1, end):
         total += x[i] * y[i]
     return total
 
@@ -40,14 +41,14 @@ def scaled(w: Array, x: Array, head: int, end: int, stretch: float, way: float, 
     along, factor = way * tail_product(w, x, head, end), stretch if way > 0 else 1 / stretch
     share = way * (x[head] + along / (1 + w[head]))
     out[head] = factor * (w[head] * x[head] + along)
-    for i in range(head + 1, end):
+    for i in span(head + 1, end):
         out[i] = factor * (x[i] + share * w[i])
 
 
 def begin(nodes: Array, heads: Array, t: Array, c: Array, value: Array, price: float) -> None:
     for k in range(len(heads) - 1):
         head, end, rate = heads[k], heads[k + 1], price / c[UNIT, k] ** 2
-        for i in range(head, end):
+        for i in span(head, end):
             t[SLACK, i], t[DUAL, i] = -value[nodes[i]], 0.0
         length = np.sqrt(tail_product(t[SLACK], t[SLACK], head, end))
         margin = c[UNIT, k] + length / 2
@@ -70,7 +71,7 @@ def weigh(
         s_top, y_top = s[head] + c[SLACK_LIFT, k], y[head] + c[DUAL_LIFT, k]
         own = s_top * y_top + tail_product(s, y, head, end)
         norm = np.sqrt(2 + 2 * max(own / (s_size * y_size), 1.0))
-        for i in range(head, end):
+        for i in span(head, end):
             w[i] = (s[i] / s_size - y[i] / y_size) / norm
             total += y[i] * value[nodes[i]]
             worst = max(worst, abs(value[nodes[i]] + s[i]) / (c[UNIT, k] + s_top))
@@ -81,7 +82,7 @@ def weigh(
         corner = 0.5 / spread
         top = np.sqrt(spread - corner)
         plus, minus = 2 * w[head] / top, np.sqrt(2 + 2 * corner) / top
-        for i in range(head, end):
+        for i in span(head, end):
             weight[nodes[i]] += 1 / (stretch**2 * (corner if i == head else 1.0))
             spokes[i] = stretch * (top if i == head else plus * w[i])
             spokes[len(nodes) + i] = 0.0 if i == head else stretch * minus * w[i]
@@ -105,15 +106,15 @@ def aim(
         scaled(w, t[D_SLACK], head, end, stretch, -1.0, wanted)
         scaled(w, t[D_DUAL], head, end, stretch, 1.0, other)
         top = level - bend * (wanted[head] * other[head] + tail_product(wanted, other, head, end))
-        for i in range(head + 1, end):
+        for i in span(head + 1, end):
             wanted[i] = -bend * (wanted[head] * other[i] + other[head] * wanted[i])
         # Divide by the meeting point, in the cone's own algebra.
         top = meeting[head] * top - tail_product(meeting, wanted, head, end)
         wanted[head] = top / measure(meeting, head, end, 0.0) ** 2
-        for i in range(head + 1, end):
+        for i in span(head + 1, end):
             wanted[i] = (wanted[i] - wanted[head] * meeting[i]) / meeting[head]
         scaled(w, wanted, head, end, stretch, 1.0, other)
-        for i in range(head, end):
+        for i in span(head, end):
             pull[nodes[i]] -= weight[nodes[i]] * (value[nodes[i]] + other[i])
 
 
@@ -122,7 +123,7 @@ def closing_speed(x: Array, dx: Array, head: int, end: int) -> float:
     size = measure(x, head, end, 0.0)
     top = (x[head] * dx[head] - tail_product(x, dx, head, end)) / size
     share, squares = (top + dx[head]) / (x[head] + size), 0.0
-    for i in range(head + 1, end):
+    for i in span(head + 1, end):
         squares += (dx[i] - share * x[i]) ** 2
     return (np.sqrt(squares) - top) / size
 
@@ -134,7 +135,7 @@ def follow(
     primal = dual = by_primal = by_dual = by_both = 0.0
     for k in range(len(heads) - 1):
         head, end = heads[k], heads[k + 1]
-        for i in range(head, end):
+        for i in span(head, end):
             ds, dy = -(value[nodes[i]] + t[SLACK, i]) - change[nodes[i]], step[nodes[i]]
             t[D_SLACK, i], t[D_DUAL, i] = ds, dy
             by_primal, by_dual = by_primal + ds * t[DUAL, i], by_dual + dy * t[SLACK, i]
@@ -163,13 +164,13 @@ def pin(
         head, end, unit = heads[k], heads[k + 1], c[UNIT, k]
         rate = c[STRETCH, k] ** 2 if c[SIDE, k] == 0 else unit**2 / price
         rate = c[EARLIER_STRETCH, k] ** 2 if guess else rate
-        for i in range(head, end):
+        for i in span(head, end):
             both[i] = (t[SLACK, i] if guess else -value[nodes[i]]) - rate * t[DUAL, i]
         length = np.sqrt(tail_product(both, both, head, end))
         side = 1.0 if both[head] >= length else -1.0 if both[head] <= -length else 0.0
         changed += side != c[SIDE, k]
         top = (both[head] + length) / 2
-        for i in range(head, end):
+        for i in span(head, end):
             kept = both[i] if side > 0 else 0.0
             if side == 0:
                 kept = top if i == head else top * both[i] / length

@@ -46,11 +46,12 @@ def spread_sizes(
             total[v], count[v] = total[v] + hint * TRUST, count[v] + TRUST
         for e in range(len(logs)):
             row, variable, weight = rows[e], variables[e], weights[e]
-            if not np.isnan(sizes[variable]):
-                total[row] += weight * (sizes[variable] + logs[e])
+            for_row, for_variable = sizes[variable] + logs[e], sizes[row] - logs[e]
+            if not np.isnan(for_row):
+                total[row] += weight * for_row
                 count[row] += weight
-            if not np.isnan(sizes[row]):
-                total[variable] += weight * (sizes[row] - logs[e])
+            if not np.isnan(for_variable):
+                total[variable] += weight * for_variable
                 count[variable] += weight
         for v in range(len(sizes)):
             if count[v] > FAINT:

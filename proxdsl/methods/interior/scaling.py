@@ -31,6 +31,7 @@ class Sizes:
         rows, variables = np.concatenate([rows, *one]), np.concatenate([variables, *other])
         logs, weights = np.zeros(len(rows)), np.ones(len(rows))
         np.log(entries, out=logs[:count])
+        rows, variables = rows.view(np.uint64), variables.view(np.uint64)
         WEIGH_ENTRIES(rows, variables, entries, matrix.size, weights)
         self.edges = rows, variables, logs, weights
 
@@ -78,7 +79,8 @@ def natural_sizes(
         sizes.hint_unknown(hinted, np.where(hints < HUGE, hints, np.nan))
         sizes.hint_unknown(sloped, price - slopes)
         sizes.hint_unknown(np.arange(program.width), np.zeros(program.width))
-    return np.exp(np.nan_to_num(sizes.logs, copy=False)), float(np.exp(price)), bool(count)
+        sizes.logs[np.isnan(sizes.logs)] = 0.0
+    return np.exp(sizes.logs), float(np.exp(price)), bool(count)
 
 
 def sampled_entries(matrix: NodeMatrix) -> tuple[Array, Array, Array]:
