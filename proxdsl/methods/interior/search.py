@@ -63,7 +63,7 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
         best, idle = (error, 0) if error < 0.9 * best else (best, idle + 1)
         floor = 1e-12 * (newton.first_gap + newton.at.price)
         near = max(
-            (10 if idle > 2 else 0.03 if newton.cones else 1) * NEAR * abs(newton.total), floor
+            (10 if idle > 2 else 0.1 if newton.cones else 1) * NEAR * abs(newton.total), floor
         )
         # Few sides are told sooner: by the gap that another such step would leave.
         is_hasty = newton.pairs < FEW_PAIRS and not (tries or newton.cones or newton.tangents)

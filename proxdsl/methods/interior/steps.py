@@ -1,4 +1,4 @@
-"""Mehrotra's predictor and corrector, and Gondzio's further ones where steps are short."""
+"""Mehrotra's predictor and corrector, and Gondzio's further ones where a factor is dear."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def followed(newton: Newton, together: bool) -> Direction:
 def corrected(newton: Newton, way: Direction, level: float, together: bool) -> Direction:
     """Even out the products that longer steps would give, for as long as the steps grow."""
     own, spare = newton.hinges.table[REST : D_UNDER + 1], newton.system.spare_solves
-    for _ in range(max(spare, 1)):
+    for _ in range(max(spare, int(len(own[0]) > 1000))):
         primal, dual = min(way.longest, 1.0), min(way.longest_dual, 1.0)
         if min(primal, dual) > (0.95 if spare else 0.5):
             break
