@@ -25,6 +25,7 @@ OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 COMPILABLE: dict[str, Callable[..., Any]] = {}
 _LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
 _ALLOCATING: set[Any] = set()
+_BORROWING: set[Any] = set()
 _INLINED: set[Any] = set()
 _lock = threading.Lock()
 
@@ -93,6 +94,12 @@ def allocating(function: F) -> F:
     return function
 
 
+def borrowing(function: F) -> F:
+    """Marks a kernel that makes and returns no arrays. It then counts no references to them."""
+    _BORROWING.add(function)
+    return function
+
+
 def inlined(function: F) -> F:
     """Marks a small callee whose arguments would cost more to pass than its body does to run."""
     _INLINED.add(function)
@@ -157,6 +164,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callab
             os.utime(draft, (1e9, 1e9))  # numba's cache holds only while this time is the same
             draft.replace(stamp)
         options = {"cache": cached, "nogil": True, "no_cfunc_wrapper": True, **OPTIONS}
+        options["_nrt"] = function not in _BORROWING
         compiled = numba.njit(**options)(_bound(function, str(stamp)))
         compiled.compile(tuple(map(numba.typeof, arguments)))
         return compiled

@@ -19,6 +19,9 @@ class SquareRoot:
             self.factor, self.doubt = sparse_square_root((matrix + matrix.T) / 2, lengths), 1e-14
             return
         matrix, scaling = dense(matrix), ratio(1.0, lengths)
+        if np.count_nonzero(matrix != 0) == np.count_nonzero(lengths):  # a diagonal one
+            self.factor, self.doubt = np.diag(lengths), EPSILON
+            return
         unit = matrix + matrix.T
         if unit[lengths == 0].any():
             raise indefinite()

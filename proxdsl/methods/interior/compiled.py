@@ -1,15 +1,23 @@
 """The method's kernels. They leave the interpreter together."""
 
-from proxdsl.compiler import Kernel
+from collections.abc import Callable
+from typing import Any
+
+from proxdsl.compiler import Kernel, borrowing
 from proxdsl.kernels.interior import cones, factor, hinges, nodes, ordering, units
 
 # The work is a count of nodes and entries, over all the solves of a process.
 MINIMUM_DEGREE = Kernel(ordering.minimum_degree, allowance=1200)
-kernel = MINIMUM_DEGREE.companion
+allocating = MINIMUM_DEGREE.companion
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return allocating(borrowing(function))
+
 
 LOCATE = kernel(ordering.locate)
-WEIGH_ENTRIES, SPREAD_SIZES = kernel(units.weigh_entries), kernel(units.spread_sizes)
-ELIMINATE, MULTIPLY = kernel(factor.eliminate), kernel(factor.multiply)
+WEIGH_ENTRIES, SPREAD_SIZES = allocating(units.weigh_entries), allocating(units.spread_sizes)
+ELIMINATE, MULTIPLY = allocating(factor.eliminate), kernel(factor.multiply)
 FORWARD, BACKWARD = kernel(factor.forward), kernel(factor.backward)
 COPY_SINGLE, COPY_DOUBLE = kernel(factor.copy_scaled), kernel(factor.copy_scaled)
 UNKNOWNS, TAKE_PRODUCT = kernel(nodes.unknowns), kernel(nodes.take_product)
