@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-LEAST_SHARE = 250_000  # multiplications; waking a thread for fewer takes longer than they do
+LEAST_SHARE = 1_500_000  # multiplications; waking a thread for fewer takes longer than they do
 MOST_THREADS = 8  # the loops wait for memory
 
 

@@ -23,7 +23,7 @@ class Lines:
         self.arrays, self.count, self.length = arrays, count, length
         self.sparse = sparse = len(arrays) > 1
         self.by_blas = not sparse and arrays[0].itemsize == 8
-        self.work = 4 * arrays[0].size + 20 * count if sparse else arrays[0].size / 2
+        self.work = 4 * arrays[0].size + 20 * count if sparse else arrays[0].size
 
     def dots(self, vectors: Array, out: Array) -> None:
         """out = vectors @ linesᵀ"""
@@ -116,7 +116,7 @@ class Source:
         else:
             out = room.reshape(-1, count)
             job = partial(compiled.RECAST, self.matrix.T, rows.start, across, down, out[skip:], 0)
-        in_shares(job, count if self.by_rows else self.width, out.size)
+        in_shares(job, count if self.by_rows else self.width, 3 * out.size)
         return out.T if self.by_rows else out
 
     def sparse_columns(self, index: Array) -> Compressed:
