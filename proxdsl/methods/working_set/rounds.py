@@ -125,12 +125,15 @@ class Rounds:
 
     def evidence(self) -> Evidence:
         descent, evidence = self.descent, self.prover.evidence(self.descent.dual_point())
-        if evidence.gap < math.inf or descent.is_strict or descent.foreseen is None:
-            return evidence
-        descent.is_strict = True  # the model's gradient is none that the loss can have
-        goal = Goal(self.needed, self.needed, self.scale, 0.0)
-        self.violation = descent.improve(goal, self.accuracy, self.accuracy)
-        return self.prover.evidence(descent.dual_point())
+        for attempt in range(2):  # the model's gradient may be none that the loss can have
+            if evidence.gap < math.inf or descent.is_strict or descent.foreseen is None:
+                break
+            descent.is_strict = attempt > 0
+            self.problem.hessian.renew(descent.true_curvature())
+            goal = Goal(self.needed, self.needed, self.scale, 0.0)
+            self.violation = descent.improve(goal, self.accuracy, self.accuracy)
+            evidence = self.prover.evidence(descent.dual_point())
+        return evidence
 
     def certified(self, x: Array, u: Array, effort: int) -> State:
         problem = self.problem
