@@ -41,7 +41,8 @@ def newton_step(q: Quadratic, h: Penalty, at: Point, face: Face, spare: Scratch,
         trial[j] = w[j]
     solve_forward(face.factor, rows, spare.vectors[1:2], spare.positions, spare.vectors[0])
     descend_face(table, face, rows, spare, w if curved else w[:0], pull, step, trial)
-    stale = face.ledger[STALE] = max(face.ledger[STALE], curved or table[FOLD, len(w) - 1] > 0)
+    is_inexact = curved or table[FOLD, len(w) - 1] > 0
+    stale = face.ledger[STALE] = 1.0 if is_inexact else face.ledger[STALE]
     for _ in range(6 if stale else 1):
         if try_point(q, h, at, spare, trial):
             return True
