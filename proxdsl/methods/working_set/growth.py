@@ -18,7 +18,7 @@ class Growth:
     def __init__(self, problem: Restricted) -> None:
         self.problem, design = problem, problem.design
         self.width, self.height, self.per_column = design.width, design.height, design.per_column
-        self.sparse, self.lanes = design.sparse, design.lanes
+        self.sparse = design.sparse
         self.by_rows = bool(design.source and design.source.by_rows)
         self.tall = not self.sparse and self.height >= 4 * self.width
         self.narrow = self.tall and self.width <= FEW_COLUMNS
@@ -69,8 +69,7 @@ class Growth:
             return True, level
         wanted = self.batch_size(count)
         if len(chosen) > wanted:
-            top = claims.argpartition(-wanted)[-wanted:]
-            chosen, least = np.sort(chosen[top]), claims[top[0]]
+            chosen, least = most_urgent(chosen, claims, wanted)
             # A solve far below the claims of the blocks left out would be wasted.
             if least < UNPENALISED:
                 level = max(1.0, 0.42 * least)
@@ -99,6 +98,12 @@ class Growth:
             return
         wanted = self.batch_size(count)
         if len(chosen) > wanted:
-            chosen = np.sort(chosen[urgency[chosen].argpartition(-wanted)[-wanted:]])
-        self.drop((inside > 0.9) | active)
+            chosen, _ = most_urgent(chosen, urgency[chosen], wanted)
+        self.drop((inside > NEAR) | active)
         problem.add(chosen)
+
+
+def most_urgent(blocks: Array, claims: Array, count: int) -> tuple[Array, float]:
+    """So many blocks with the largest claims, in order, and the least claim among them."""
+    top = claims.argpartition(-count)[-count:]
+    return np.sort(blocks[top]), claims[top[0]]

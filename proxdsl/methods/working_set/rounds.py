@@ -14,7 +14,7 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify
 from proxdsl.emit import proximal_gradient
-from proxdsl.emit.start import feasible_start, is_inside
+from proxdsl.emit.start import NO_STEP, feasible_start, is_inside
 from proxdsl.kernels.minimise import Goal
 from proxdsl.kernels.penalty import LOWER
 from proxdsl.methods.working_set.descent import Descent
@@ -55,10 +55,12 @@ class Rounds:
         problem, objective = self.problem, self.problem.objective
         x = np.zeros(problem.penalty.size) if start is None else start
         if start is not None or LOWER in problem.penalty.parameters:
-            problem.start_at(objective.penalty.prox(x, 1e-300))
+            problem.start_at(objective.penalty.prox(x, NO_STEP))
         loss, scores = objective.loss, problem.scores
-        is_everywhere = loss.quadratic or np.isnan(loss.interior(len(scores))).all()
-        if not (loss.quadratic or (is_everywhere and is_inside(loss, scores))):
+        if loss.quadratic:
+            return
+        is_everywhere = np.isnan(loss.interior(len(scores))).all()
+        if not (is_everywhere and is_inside(loss, scores)):
             problem.start_at(feasible_start(objective, x))
 
     def states(self) -> Iterator[State]:
