@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, is_nonnegative
-from proxdsl.atoms.logarithms import EDGE, x_log_x
+from proxdsl.atoms.logarithms import EDGE, infinite_where, x_log_x
 from proxdsl.atoms.observations import paired
 from proxdsl.atoms.registry import function, same_shape
 from proxdsl.errors import ModelError
@@ -60,7 +60,7 @@ class Poisson(Atom):
 
     def conjugate(self, xp: Any, v: Array) -> Array:
         mean = v + self.counts
-        return Exp().conjugate(xp, xp.where(mean < -EDGE * self.counts, -1.0, xp.abs(mean)))
+        return infinite_where(xp, mean < -EDGE * self.counts, Exp().conjugate(xp, xp.abs(mean)))
 
 
 @function("exp", kind="elementwise", shape=same_shape)

@@ -23,7 +23,7 @@ class Logistic(Atom):
     sign, asymptotic = 1, True
 
     def __init__(self, slope: Array) -> None:
-        self.slope = slope
+        self.slope, self.is_steep = slope, bool(np.all(slope))
 
     def value(self, xp: Any, x: Array) -> Array:
         z = self.slope * x
@@ -37,7 +37,7 @@ class Logistic(Atom):
         return odds * (self.slope / (1 + odds)) ** 2
 
     def conjugate(self, xp: Any, v: Array) -> Array:
-        if xp.all(self.slope):
+        if self.is_steep:
             chance = v / self.slope
         else:
             chance = xp.where(self.slope == 0, xp.where(v == 0, 0.5, -1.0), ratio(v, self.slope))

@@ -18,13 +18,14 @@ class Pieces(Function):
     def __init__(self, functions: list[Function], places: list[Any], size: int) -> None:
         self.functions, self.places, self.size = functions, places, size
         self.pieces = list(zip(functions, places, strict=True))
-        self.separable = all(f.separable for f in functions)
-        self.kinked = all(f.kinked for f in functions)
-        self.doubt = max(f.doubt for f in functions)
-        self.quadratic = all(f.quadratic for f in functions)
-        self.convex = all(f.convex for f in functions)
-        self.has_conjugate = all(f.has_conjugate for f in functions)
-        self.asymptotic = any(f.asymptotic for f in functions)
+        for f in functions:  # the traits start as those of the function 0
+            self.separable &= f.separable
+            self.kinked &= f.kinked
+            self.quadratic &= f.quadratic
+            self.convex &= f.convex
+            self.has_conjugate &= f.has_conjugate
+            self.asymptotic |= f.asymptotic
+            self.doubt = max(self.doubt, f.doubt)
 
     def assemble(self, piece: Callable[[Function, Any], Array]) -> Array:
         whole = np.empty(self.size)

@@ -14,9 +14,9 @@ from proxdsl.kernels.face import CREDIT, ROWS, STALE, WANTED, WASTE, Face, follo
 from proxdsl.kernels.newton import newton_step
 from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
-from proxdsl.kernels.quadratic import COUPLED, Quadratic
+from proxdsl.kernels.quadratic import COUPLED, GRAM, Quadratic
 from proxdsl.kernels.small import Point, Scratch, try_point
-from proxdsl.kernels.sweep import BOUND, Blocks, shift_lanes, sweep
+from proxdsl.kernels.sweep import BOUND, CROSSINGS, EVERYTHING, SUPPORT, Blocks, shift_lanes, sweep
 
 MEMORY = 5  # sweeps between extrapolations
 
@@ -62,7 +62,11 @@ def minimise(
             deadline = min(deadline, work + goal.spare_work)
         enough = max(goal.fine if work < deadline else goal.rough, goal.share * opening)
         everything = turn == 0 or violation <= enough
-        violation, spent = sweep(q, h, at, blocks, spare, everything, goal.fine / 1e3, goal.scale)
+        # With a true factor in hand, the first Newton step will move the whole face anyway.
+        is_ready = work == 0 and q.form == GRAM and ledger[ROWS] > 0 and ledger[STALE] == 0
+        scope = CROSSINGS if is_ready else EVERYTHING if everything else SUPPORT
+        violation, spent = sweep(q, h, at, blocks, spare, scope, goal.fine / 1e3, goal.scale)
+        ledger[CREDIT] += 10.0 * size * size * is_ready
         if h.lanes:
             shift_lanes(h, w)
         spent += 4 * size + 500

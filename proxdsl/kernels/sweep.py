@@ -40,6 +40,8 @@ from proxdsl.kernels.quadratic import (
 from proxdsl.kernels.small import Point, Scratch
 
 BOUND, STEPS = range(2)
+# A sweep's scope: the non-zero blocks, all, or all but the entries that would keep their sign.
+SUPPORT, EVERYTHING, CROSSINGS = range(3)
 
 
 class Blocks(NamedTuple):
@@ -57,11 +59,11 @@ def sweep(
     at: Point,
     blocks: Blocks,
     spare: Scratch,
-    everything: bool,
+    scope: int,
     negligible: float,
     scale: float,
 ) -> tuple[float, int]:
-    """Update all blocks, or the non-zero ones. Gives the largest violation, and the work done.
+    """Update the blocks in `scope`. Gives the largest violation, and the work done.
 
     A violation is relative to the penalty's slope, or with none, to the objective's `scale`.
     A `negligible` one is left alone.
@@ -70,7 +72,7 @@ def sweep(
     for b in range(len(h.edges) - 1):
         first, last = h.edges[b], h.edges[b + 1]
         if table[LENGTH, first] > 0:
-            if everything or length_of(w, first, last) > 0:
+            if scope != SUPPORT or length_of(w, first, last) > 0:
                 size, price = last - first, cost(q, first)
                 reading = 10 if q.form == GRAM else price
                 violation = update_block(q, table, at, blocks, spare, first, last, negligible)
@@ -79,7 +81,7 @@ def sweep(
             continue
         for j in range(first, last):
             old = w[j]
-            if old == 0 and not everything:
+            if old == 0 and scope == SUPPORT:
                 continue
             work += 30 if q.form == GRAM else cost(q, j)
             gradient = at.slopes[j] + smooth_slope(table, j, old) + image(q, j, at.state)
@@ -94,7 +96,9 @@ def sweep(
             new = separable_prox(table, j, old - step * gradient, step)
             unit = max(table[RIGHT, j], -table[LEFT, j]) or math.sqrt(curvature * scale)
             move = abs(new - old)
-            if move > EPSILON * abs(new) and (move * curvature > negligible * unit or new == 0):
+            if scope == CROSSINGS and old * new > 0:
+                worst = max(worst, move * curvature / unit)
+            elif move > EPSILON * abs(new) and (move * curvature > negligible * unit or new == 0):
                 w[j] = new
                 push(q, j, new - old, at.state)
                 work, worst = work + cost(q, j) + 200, max(worst, move * curvature / unit)

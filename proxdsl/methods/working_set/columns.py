@@ -61,7 +61,7 @@ class Columns(ABC):
         return [slice(top, min(top + step, self.height)) for top in range(0, self.height, step)]
 
     def by_lane(self, flat: Array) -> Array:
-        return flat.reshape(-1, self.lanes).T
+        return flat[None] if self.lanes == 1 else flat.reshape(-1, self.lanes).T
 
 
 class Copied(Columns):

@@ -12,6 +12,7 @@ from proxdsl.calculus import Objective
 from proxdsl.kernels.minimise import Goal
 from proxdsl.kernels.penalty import LOWER
 from proxdsl.methods.working_set.model import is_overdue
+from proxdsl.methods.working_set.newton import NewtonDescent
 from proxdsl.methods.working_set.proof import Evidence
 from proxdsl.methods.working_set.rounds import Rounds
 from proxdsl.methods.working_set.structure import BlockPenalty
@@ -82,17 +83,34 @@ class Drafter:
             slopes = onwards(old.evidence.slopes, new.evidence.slopes)
         problem.move(w, onwards(old.scores, new.scores), gradient, slopes)
 
+    def leap(self, goal: Goal) -> Evidence | None:
+        """While the model of the loss fits well, only the proof need check a step on it."""
+        rounds, problem, descent = self.rounds, self.problem, self.rounds.descent
+        allowed = self.tol * rounds.scale
+        fits = self.trail and self.trail[-1].evidence.misfit < 0.3 * allowed
+        if not (fits and isinstance(descent, NewtonDescent) and descent.may_leap()):
+            return None
+        start = problem.w, problem.scores, problem.loss_gradient()
+        rounds.violation = descent.leap(goal)
+        evidence = rounds.prover.evidence(descent.foreseen)
+        if evidence.misfit < 1e3 * allowed:
+            return evidence
+        problem.move(*start)
+        return None
+
+    def descend(self, goal: Goal, accuracy: float) -> Evidence:
+        rounds, descent = self.rounds, self.rounds.descent
+        rounds.violation = descent.improve(goal, min(descent.first_step, 0.01), accuracy)
+        return rounds.evidence()
+
     def solve(self) -> Evidence:
         rounds, descent, tol = self.rounds, self.rounds.descent, self.tol
         accuracy = 0.5 * math.sqrt(tol)
         for attempt in range(3):
             descent.by_lengths, needed = attempt < 2, self.needed
             goal = Goal(needed, needed, rounds.scale, SPARE_WORK)
-            rounds.violation = violation = descent.improve(
-                goal, min(descent.first_step, 0.01), accuracy
-            )
-            evidence = rounds.evidence()
-            rounds.scale = max(abs(evidence.value), 1e-300)
+            evidence = (not attempt and self.leap(goal)) or self.descend(goal, accuracy)
+            violation, rounds.scale = rounds.violation, max(abs(evidence.value), 1e-300)
             if not evidence.gap < math.inf:
                 break
             room = tol * rounds.scale / max(evidence.gap, 1e-300)

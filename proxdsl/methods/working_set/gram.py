@@ -14,7 +14,6 @@ from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.memory import NO_MATRIX, aligned_rows, compacted, require_single
 
 LARGEST = 6000  # rows
-ROUNDED_WORK = 3e7  # multiplications, beyond which float32 is worth its extra step
 LIFT = 1 + 5e-7  # of a rounded matrix's diagonal, so that it stays convex
 
 
@@ -51,6 +50,9 @@ class Gram:
         entries = (size * size - self.known**2) * depth * (depth if self.coupled else 1)
         return entries * (height / 8 + 10) + (1e5 + 50 * height) * depth
 
+    def lengths(self) -> Array:
+        return np.sqrt(self.matrix.diagonal()[: self.known * self.depth])
+
     def keep(self, places: Array) -> None:
         if self.known < self.columns.size:
             self.known = 0
@@ -59,14 +61,12 @@ class Gram:
         places = places if self.depth == 1 else self.columns.design.entries(places)
         compacted(compacted(self.matrix[:rows, :rows], places).T, places)
 
-    def extend(self, may_round: bool) -> None:
+    def extend(self, unrounded_work: float) -> None:
         columns, depth = self.columns, self.depth
         known, size = self.known * depth, columns.size * depth
         if known == size:
             return
-        rounds = (
-            may_round and not columns.design.sparse and size * size * columns.height > ROUNDED_WORK
-        )
+        rounds = not columns.design.sparse and size * size * columns.height > unrounded_work
         dtype = np.float32 if rounds or (known and self.matrix.itemsize == 4) else np.float64
         if size > len(self.matrix) or dtype != self.matrix.dtype:
             old, most = self.matrix, min(size + size // 2 + 50, columns.design.width * depth)

@@ -19,7 +19,7 @@ from proxdsl.kernels.face import (
     WANTED,
     Face,
 )
-from proxdsl.kernels.quadratic import COARSE, COUPLED, DENSE, GRAM, SPARSE, Quadratic
+from proxdsl.kernels.quadratic import COARSE, COUPLED, DENSE, GRAM, SPARSE, WEIGHTED, Quadratic
 from proxdsl.kernels.sweep import Blocks
 from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
@@ -42,6 +42,7 @@ class Hessian:
     def __init__(self, columns: Columns, curvature: Curvature) -> None:
         self.columns, self.spent, self.may_round = columns, 0.0, True
         self.needs_gram, self.memory = False, 0.5
+        self.unrounded_work = 3e7  # of a Gram matrix, beyond which float32 is worth its extra step
         self.face = Face(NO_MATRIX, NO_SLOTS, np.zeros(WANTED + 1))
         self.renew(curvature)
 
@@ -50,6 +51,12 @@ class Hessian:
         self.spent *= 0.7
         self.face.ledger[:], self.first_gain = 0.0, curvature.gain
         self.forget()
+
+    def serve_a_path(self) -> None:
+        """A Gram matrix will last for many points. In float64 it spares each leap a product."""
+        self.memory = 0.9
+        if self.curvature.form == WEIGHTED and self.columns.lanes == 1:
+            self.unrounded_work = 3e8
 
     def forget(self) -> None:
         """The columns have changed."""
@@ -86,6 +93,16 @@ class Hessian:
         return self.gram.matrix.itemsize == 4 or bool(
             self.known and self.known[0].storage == COARSE
         )
+
+    def exact_product(self, move: Array, u: Array) -> Array | None:
+        """The Hessian times a move, if the Gram matrix gives that as well as the columns give the
+        slopes of u.
+        """
+        gram, size = self.gram, len(move)
+        if gram.known != size or gram.matrix.itemsize == 4:
+            return None
+        matrix, move = gram.matrix[:size, :size], self.curvature.gain * move
+        return matrix @ move if (np.abs(move) @ gram.lengths()) ** 2 <= u @ u else None
 
     def price(self) -> float:
         """About what it would cost to `renew`."""
@@ -154,7 +171,7 @@ class Hessian:
         at_once = length > 8 * columns.size > 64 and gram.depth == 1 and not columns.design.sparse
         pays = at_once or self.needs_gram or price <= self.spent * self.saving()
         if isinstance(columns, InPlace) or (pays and price < math.inf):
-            gram.extend(self.may_round)
+            gram.extend(self.unrounded_work if self.may_round else math.inf)
             form, weights, matrix = GRAM, NO_MATRIX, gram.matrix
             lanes, length = lanes // gram.depth, columns.size * gram.depth
         elif isinstance(columns, Sparse):

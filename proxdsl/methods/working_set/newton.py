@@ -56,6 +56,23 @@ class NewtonDescent(Descent):
             error = max(error, min(violation, 1.0) * share)
         return violation if error <= wanted else max(violation, error)
 
+    def may_leap(self) -> bool:
+        return not (self.is_strict or self.has_domain or self.is_careful)
+
+    def leap(self, goal: Goal) -> float:
+        """One step on the model as it is, for the proof alone to judge. Gives the violation."""
+        problem = self.problem
+        w, _, violation = self.model_minimum(goal)
+        scores, move = problem.scores_at(w), w - problem.w
+        bent = problem.hessian.curvature.times(scores - problem.scores)
+        self.foreseen = problem.loss_gradient() + bent
+        bends = problem.hessian.exact_product(move, self.foreseen)
+        slopes = None if bends is None else problem.slopes(problem.loss_gradient()) + bends
+        problem.move(w, scores)
+        problem.know(self.foreseen, slopes)
+        self.error = 1e-3  # not known, so the next careful step looks at the curvature
+        return violation
+
     def renew_model(self, error: float, wanted: float) -> None:
         """Take the loss's curvature, unless the last is close enough for what a new one costs."""
         problem, old = self.problem, self.problem.hessian.curvature

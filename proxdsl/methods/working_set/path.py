@@ -20,7 +20,6 @@ from proxdsl.methods.working_set.rounds import Rounds
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 LONGEST_STRIDE = 10  # points for each pass
-LONG_MEMORY = 0.9  # a Gram matrix serves many points
 
 
 def follow(objectives: Sequence[Objective], start: Array | None, tol: float) -> Iterator[State]:
@@ -77,7 +76,6 @@ class Walk:
         """The problem's point by itself, with as many passes as it takes."""
         yield from self.rounds.states()
         self.rounds.reset()
-        self.problem.hessian.memory = LONG_MEMORY
         self.done, self.coming = self.done + 1, self.coming[1:]
 
     def ahead(self) -> list[BlockPenalty]:
@@ -120,6 +118,7 @@ class Walk:
         """Solve on the set, up to the first point that can't be proven even there."""
         problem, drafts = self.problem, []
         problem.work = 0.0
+        problem.hessian.serve_a_path()
         for objective, penalty in zip(self.objectives[self.done :], penalties, strict=False):
             drafts.append(draft := self.drafter.draft(objective, penalty))
             is_proven = draft.evidence.gap <= self.rounds.tol * abs(draft.evidence.value)

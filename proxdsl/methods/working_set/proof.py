@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import Array, ratio
+from proxdsl.arrays import EPSILON, Array, ratio
 from proxdsl.calculus import Weighted
 from proxdsl.certify import State
 from proxdsl.certify.absorb import ROUNDING
@@ -32,6 +32,7 @@ class Evidence(NamedTuple):
     gap: float  # as far as the set goes
     share: float  # by which the dual point had to shrink for that
     ceiling: float  # the gap of the dual point 0
+    misfit: float  # the loss's part of the gap
 
     def state(self, urgency: float, tol: float) -> State:
         """What is proven, if no block outside the set is more urgent than this."""
@@ -72,10 +73,11 @@ class Prover:
 
     def stray(self, u: Array) -> tuple[Array, bool]:
         """The slopes along the free columns, and whether they are only rounding error."""
+        if self.is_lone:
+            stray = self.rows.dot(u)
+            return stray, bool(stray[0] ** 2 <= self.squares[0, 0] * u.dot(u))
         lanes = u.reshape(self.rows.shape[1], -1)
         stray = self.rows @ lanes
-        if self.is_lone:
-            return stray[0], bool(stray[0, 0] ** 2 <= self.squares[0, 0] * (u @ u))
         return stray.ravel(), bool((stray * stray <= self.squares @ (lanes * lanes)).all())
 
     def balanced(self, u: Array) -> tuple[Array, bool]:
@@ -113,18 +115,19 @@ class Prover:
                 break
             self.set_free(free[:count])
         value += problem.penalty.at_zero
-        gap = np.maximum(share * value + rest, 0.0) / (1 + share)
+        gap = max(share * value + rest, 0.0) / (1 + share)  # in this order, max keeps a NaN
         if problem.objective.linear is not None:
-            gap, fit = math.inf, problem.values(w, problem.scores)[0]
+            misfit, fit = math.inf, problem.values(w, problem.scores)[0]
         elif not is_balanced:
-            gap = math.inf
+            misfit = math.inf
         elif u is problem.known_gradient and share * (fit - self.floor) < 1e-13 * abs(fit + value):
-            gap += share * (fit - self.floor)
+            misfit = share * (fit - self.floor)
         else:
-            shrunk = u / (1 + share)
-            gap += np.maximum(fit + loss.conjugate(shrunk) - shrunk @ problem.scores, 0.0)
+            shrunk = u * (1 / (1 + share)) if share > EPSILON else u
+            misfit = max(fit + loss.conjugate(shrunk) - shrunk @ problem.scores, 0.0)
+        value += fit
         return Evidence(
-            problem.point(), fit + value, u, slopes, gap, share, fit + value - self.floor
+            problem.point(), value, u, slopes, gap + misfit, share, value - self.floor, misfit
         )
 
     def are_free(self, places: Array) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled
+from proxdsl.arrays import Array, filled, is_array
 from proxdsl.calculus import Objective
 from proxdsl.kernels.penalty import IGNORED, LOWER, RIDGE, UPPER, Penalty
 from proxdsl.methods.working_set import compiled
@@ -38,6 +38,7 @@ class Restricted:
         self.work = 0.0  # the kernel's, since the method last reported a state
         self.level = 1.0  # on the way to a small penalty, the factor by which it is larger
         self.known_gradient: Array = None
+        self.sloped: Array = None  # the gradient of the loss whose slopes are known
         self.renew()
 
     def renew(self) -> None:
@@ -141,13 +142,18 @@ class Restricted:
         self.move(self.on_set(x))
 
     def scores_at(self, w: Array) -> Array:
-        return self.columns.scores(w) + self.objective.offset
+        scores, offset = self.columns.scores(w), self.objective.offset
+        return scores + offset if is_array(offset) or offset else scores
 
     def move(
         self, w: Array, scores: Array = None, gradient: Array = None, slopes: Array = None
     ) -> None:
         self.w, self.scores = w, self.scores_at(w) if scores is None else scores
-        self.known_gradient, self.known_slopes = gradient, slopes
+        self.known_gradient = gradient
+        self.know(gradient, slopes)
+
+    def know(self, u: Array, slopes: Array) -> None:
+        self.sloped, self.known_slopes = u, slopes
 
     def move_intercept(self, step: Array, gradient: Array) -> None:
         w = self.w.copy()
@@ -161,19 +167,19 @@ class Restricted:
 
     def slopes(self, u: Array) -> Array:
         """g's gradient in w, if the loss's is u."""
-        if u is self.known_gradient and self.known_slopes is not None:
+        if u is self.sloped and self.known_slopes is not None:
             return self.known_slopes
         slopes = self.columns.slopes(u)
         if self.objective.linear is not None:
             slopes = slopes + self.in_w(self.objective.linear)
         if u is self.known_gradient:
-            self.known_slopes = slopes
+            self.know(u, slopes)
         return slopes
 
     def adopt(self, u: Array, gradient: Array) -> None:
         """Take the slopes from a pass over A for u, where they would need another."""
         if u is self.known_gradient and isinstance(self.columns, InPlace):
-            self.known_slopes = self.in_w(gradient)
+            self.know(u, self.in_w(gradient))
 
     def in_w(self, gradient: Array) -> Array:
         """A gradient in x as one in w."""

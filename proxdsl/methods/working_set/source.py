@@ -44,14 +44,16 @@ class Lines:
             return
         kernel = compiled.SPARSE_SUMS if self.sparse else compiled.DENSE_SUMS
         vectors = np.ascontiguousarray(vectors)
+        out[:] = 0.0
 
         def job(first: int, last: int) -> Array:
-            part = np.zeros(out.shape)
+            part = np.zeros(out.shape) if first or not out.flags.c_contiguous else out
             kernel(*self.arrays, vectors, part, first, last)
             return part
 
-        parts = in_shares(job, self.count, (self.work - 10 * self.length) * len(vectors))
-        out[:] = sum(parts[1:], parts[0])
+        for part in in_shares(job, self.count, (self.work - 10 * self.length) * len(vectors)):
+            if part is not out:
+                out += part
 
 
 class Source:
