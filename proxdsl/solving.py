@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.choice import wants_composed
 from proxdsl.methods.gradient import from_source
 from proxdsl.methods.method import helpful_start
+from proxdsl.methods.punctual import punctual
 from proxdsl.methods.relay import relayed
 from proxdsl.model import Model, Outline, bind, check_matrices
 from proxdsl.model.binder import has_finite_entries
@@ -75,8 +77,12 @@ def run(
         first = partial(iterate, start, options.tol)
         if method.composed and (earlier := earlier_state(task, options.start)):
             first = partial(iterate, earlier.x, options.tol, earlier)
-        is_free = options.method == "auto"
-        states = relayed(first, task, choice, options.tol, model) if is_free else first()
+        if options.method == "auto":
+            first = partial(relayed, first, task, choice, options.tol, model)
+        if (limit := options.time_limit) is None:
+            states = first()
+        else:
+            states = punctual(first, task.objective, start, lambda: perf_counter() - began >= limit)
         return drive(task, method.name, states, options, began, model)
     except FloatingPointError as error:
         check_matrices(outline, data, bind(outline, data))

@@ -1,0 +1,23 @@
+"""Runs plain Python loops through numba, compiled once and cached on disk.
+
+This is the only importer of numba, and a process whose work is small never imports it: the
+same source then runs in the interpreter. A `kernel` decides which, `marks` say how a function is
+compiled, `building` compiles or loads it under its `fingerprint`, and `waiting` keeps the caller
+free to stop meanwhile.
+"""
+
+from proxdsl.compiler.kernel import COMPILABLE, Kernel, compilable
+from proxdsl.compiler.marks import allocating, borrowing, compiled_as, inlined
+from proxdsl.compiler.waiting import IS_LATE, StillCompiling
+
+__all__ = [
+    "COMPILABLE",
+    "IS_LATE",
+    "Kernel",
+    "StillCompiling",
+    "allocating",
+    "borrowing",
+    "compilable",
+    "compiled_as",
+    "inlined",
+]

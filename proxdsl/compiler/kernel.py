@@ -1,0 +1,63 @@
+"""Loops that are interpreted at first, and compiled once that pays."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from proxdsl.compiler.marks import F
+from proxdsl.compiler.waiting import awaited
+
+COMPILABLE: dict[str, Callable[..., Any]] = {}
+
+
+class Kernel:
+    """A loop that is interpreted until it has been given `allowance` units of work in all."""
+
+    def __init__(self, function: Callable[..., Any], allowance: float) -> None:
+        self.function, self.allowance = function, allowance
+        self._compiled: Any = None
+        self._leader = self
+
+    def for_work(self, work: float) -> Callable[..., Any]:
+        self.allowance -= work
+        return self.function if self.allowance >= 0 else self._compiled or self._load
+
+    def companion(self, function: Callable[..., Any]) -> Kernel:
+        """A kernel that is interpreted for as long as this one is."""
+        kernel = Kernel(function, 0)
+        kernel._leader = self
+        return kernel
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._leader.allowance < 0
+
+    def __call__(self, *arguments: Any) -> Any:
+        run = self.function if self._leader.allowance >= 0 else self._compiled or self._load
+        return run(*arguments)
+
+    def _load(self, *arguments: Any) -> Any:
+        awaited(self._make_dispatcher)
+        return self._compiled(*arguments)
+
+    def _make_dispatcher(self) -> None:
+        from proxdsl.compiler.building import dispatcher_of
+
+        self._compiled = self._compiled or dispatcher_of(self.function)
+
+
+def compilable(function: F) -> F:
+    """Marks a portable loop over its first argument, to be compiled once that pays.
+
+    It may call NumPy and plain functions, and should always get the same types.
+    """
+    kernel = Kernel(function, allowance=50_000)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Any:
+        return kernel.for_work(len(arguments[0]) + 2_000)(*arguments)
+
+    COMPILABLE[function.__name__] = run
+    return run  # type: ignore[return-value]
