@@ -13,8 +13,9 @@ from proxdsl.cli.files import Value
 from proxdsl.cli.files.source import RowLabels, positions
 from proxdsl.errors import ModelError
 from proxdsl.tables import Labels
+from proxdsl.tables.agreement import AXIS_NAMES, Side
 from proxdsl.tables.axes import Axis, Ties
-from proxdsl.tables.labels import PARTS, Side, are_equal, check_agree, disagreement
+from proxdsl.tables.labels import check_agree, refusal
 
 WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 MOST_KEYS = 5  # columns that are compared between two files
@@ -59,7 +60,7 @@ def check_first_columns(ties: Ties, axes: Labels) -> None:
     """A first column that is left out, such as `id` or `date`, may label the rows too."""
     tied: dict[Axis, list[Side]] = {}
     for name, own in axes.items():
-        for axis, part, labels in zip(ties.of_name.get(name, ()), PARTS, own, strict=False):
+        for axis, part, labels in zip(ties.of_name.get(name, ()), AXIS_NAMES, own, strict=False):
             if labels is not None:
                 tied.setdefault(axis.root, []).append(Side(name, part, labels))
     for sides in tied.values():
@@ -73,7 +74,9 @@ def check_alike(one: Side, other: Side) -> None:
     if headings == [None, None] or one.labels == other.labels:
         return
     one, other = (
-        side._replace(labels=side.labels.read()) if isinstance(side.labels, RowLabels) else side
+        Side(side.name, side.part, side.labels.read())
+        if isinstance(side.labels, RowLabels)
+        else side
         for side in (one, other)
     )
     count, own, others = len(one.labels), set(one.labels), set(other.labels)
@@ -84,10 +87,12 @@ def check_alike(one: Side, other: Side) -> None:
     is_moved = any(a != b and a in shared for a, b in zip(one.labels, other.labels, strict=True))
     if own == others or (are_names and is_moved and 2 * len(shared) > count):
         one, other = (
-            side if heading is None else side._replace(part=f"column `{heading}` left out")
+            side
+            if heading is None
+            else Side(side.name, f"column `{heading}` left out", side.labels)
             for side, heading in zip((one, other), headings, strict=True)
         )
-        raise disagreement(one, other, None)
+        raise refusal(one, other, None)
 
 
 def check_tables(ties: Ties, values: Mapping[str, Value]) -> None:
@@ -127,7 +132,7 @@ def check_folds(folds: RowLabels | None, name: str, rows: Any) -> None:
         return
     check_alike(Side(name, "index", rows), Side("--folds", "index", folds))
     (own,), (others,) = certain_labels({name: (rows,), "--folds": (folds,)}).values()
-    if own is not None and others is not None and not are_equal(own, others):
+    if own is not None and others is not None:
         check_agree(Side(name, "index", own), Side("--folds", "index", others), None)
 
 

@@ -13,10 +13,12 @@ from proxdsl.emit.library import collect
 from proxdsl.emit.loop import proximal_gradient
 from proxdsl.emit.narrowing import is_worth_narrowing, on_growing_columns
 from proxdsl.emit.splitting import metric_for, operator_splitting
-from proxdsl.emit.statements import Printer, Program, quoted
+from proxdsl.emit.statements import Printer, Program, quoted, wrapped
 from proxdsl.model import Outline, bind
 from proxdsl.operators import Operator
 from proxdsl.split import split
+from proxdsl.tables.agreement import require_same_labels
+from proxdsl.tables.labels import tied_axes
 from proxdsl.tape import recording
 
 TEMPLATE = '''\
@@ -62,13 +64,16 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
         task = split(bind(outline, data)).task
     objective = task.objective
     kind, states, entries = loop_for(objective)
-    program = Program(tape, data, [objective, task.slots])
+    program, tied = Program(tape, data, [objective, task.slots]), tied_axes(outline, data)
+    entries += [require_same_labels] * bool(tied)
     roots = frozenset({*program.definitions, *((f.__module__, f.__name__) for f in entries)})
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))
     results = {name: getattr(objective, name) for name in PARTS} | {"slots": task.slots}
     results |= {"links": objective.links} if objective.links else {}
     reserved = {*library.names, *library.imports.replace(",", "").split(), *TEMPLATE_NAMES}
     printer = Printer(program, results, reserved)
+    for axes in tied:
+        printer.lines += wrapped("require_same_labels(", ["data", *map(printer.text, axes)], ")")
     printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1])
     require_finite(printer, "operator", objective.operator)
     printer.define("h(x), reached through its prox", "penalty")

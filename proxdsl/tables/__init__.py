@@ -1,7 +1,7 @@
 """Tables in, labelled results out.
 
 `frames` reads and makes pandas and polars objects. `axes` finds which axes a text ties together,
-`labels` checks that their labels agree and passes them on to the variables, and `calls` does that
+`labels` checks their `agreement` and passes their labels on to the variables, and `calls` does that
 around a public call. `encoding` turns a table with categorical columns into a design matrix.
 """
 

@@ -9,18 +9,10 @@ from proxdsl.arrays import Shape
 from proxdsl.atoms.group_norm import is_by_entry
 from proxdsl.errors import ModelError, NotConverged
 from proxdsl.model import Outline
+from proxdsl.tables.agreement import AXIS_NAMES, Side, is_shuffled
 from proxdsl.tables.axes import Axis, Ties
 from proxdsl.tables.frames import Labels, entries, labels_in
-from proxdsl.tables.labels import (
-    PARTS,
-    Data,
-    Side,
-    are_equal,
-    check_agree,
-    is_shuffled,
-    passed_on,
-    ties_of,
-)
+from proxdsl.tables.labels import Data, check_agree, passed_on, ties_of
 
 
 def with_tables(
@@ -92,8 +84,8 @@ def check_point(point: Any, labels: Labels, owner: str, only_order: bool = False
         return
     given = getattr(point, "labels", None) or labels_in(point)
     for name in labels.keys() & given.keys():
-        for part, own, found in zip(PARTS, labels[name], given[name], strict=False):
-            if own is None or found is None or are_equal(own, found):
+        for part, own, found in zip(AXIS_NAMES, labels[name], given[name], strict=False):
+            if own is None or found is None:
                 continue
             if not only_order or is_shuffled(own, found):
                 check_agree(Side(name, "labels", own), Side(name, part, found, owner), None)

@@ -13,14 +13,14 @@ from proxdsl.model.data import table_entries
 
 Labels = Mapping[str, tuple[Any, ...]]  # by name, for each axis, a sequence of labels or None
 
-PLAIN = frozenset([np.ndarray, float, int])
+UNLABELLED = frozenset([np.ndarray, float, int])
 
 
 def labels_in(data: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
     """The labels of those data that are tables."""
     found = {}
     for name, value in data.items():
-        if type(value) in PLAIN:
+        if type(value) in UNLABELLED:
             continue
         if hasattr(value, "iloc"):
             found[name] = tuple(value.axes)

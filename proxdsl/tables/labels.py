@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,31 +14,11 @@ from proxdsl.errors import ModelError, Span
 from proxdsl.model import Outline
 from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.shapes import Inference
+from proxdsl.tables.agreement import AXIS_NAMES, Side, are_same, disagreement, do_agree
 from proxdsl.tables.axes import Axis, Ties, Trait
 from proxdsl.tables.frames import Labels
 
 Data = Mapping[str, Any]
-PARTS = "index", "columns"
-
-
-class Side(NamedTuple):
-    """One axis of a table."""
-
-    name: str
-    part: str  # such as "index" or "columns"
-    labels: Any
-    owner: str = "the"
-
-    def __str__(self) -> str:
-        return f"{self.owner} {self.part} of `{self.name}`"
-
-    @property
-    def is_default(self) -> bool:
-        """Whether the labels only count the positions, as those that nobody chose do."""
-        labels, count = self.labels, len(self.labels)
-        if isinstance(labels, list):
-            return all(label == f"column_{place}" for place, label in enumerate(labels))
-        return labels.dtype.kind in "iu" and np.array_equal(labels, np.arange(count))
 
 
 def ties_of(outline: Outline, data: Data, shape: Shape | None = None) -> Ties:
@@ -74,7 +54,7 @@ def passed_on(outline: Outline, ties: Ties, data: Data, given: Labels) -> Labels
     sides = [
         (axis, Side(name, part, labels))
         for name, own in given.items()
-        for axis, part, labels in zip(ties.of_name.get(name, ()), PARTS, own, strict=False)
+        for axis, part, labels in zip(ties.of_name.get(name, ()), AXIS_NAMES, own, strict=False)
         if labels is not None
     ]
     for name in ties.classes.keys() & data.keys():
@@ -83,7 +63,7 @@ def passed_on(outline: Outline, ties: Ties, data: Data, given: Labels) -> Labels
     chosen: dict[Axis, Side] = {}
     for axis, side in sides:
         first = chosen.setdefault(axis.root, side)
-        if first is not side and not are_equal(first.labels, side.labels):
+        if first is not side and not are_same(first.labels, side.labels):
             check_agree(first, side, outline.first_use.get(side.name))
             chosen[axis.root] = side if first.is_default else first
     return {
@@ -93,48 +73,20 @@ def passed_on(outline: Outline, ties: Ties, data: Data, given: Labels) -> Labels
     }
 
 
-def are_equal(one: Any, other: Any) -> bool:
-    if hasattr(one, "equals") and hasattr(other, "equals") and one.equals(other):
-        return True
-    return len(one) == len(other) and first_difference(one, other) is None
-
-
-def first_difference(one: Any, other: Any) -> tuple[int, Any, Any] | None:
-    """Its position, and the two labels there."""
-    pairs = enumerate(zip(listed(one), listed(other), strict=True))
-    # Sets, because pandas' missing value refuses to say whether it equals anything.
-    return next(((place, a, b) for place, (a, b) in pairs if {a} != {b}), None)
-
-
-def is_shuffled(one: Any, other: Any) -> bool:
-    return len(one) == len(other) and set(one) == set(other)
+def tied_axes(outline: Outline, data: Data) -> list[list[tuple[str, int]]]:
+    """The sets of the data's axes that go together, each axis as a name and a position."""
+    ties, tied = ties_of(outline, data), dict[Axis, list[tuple[str, int]]]()
+    for name in outline.first_use:
+        for position, axis in enumerate(ties.of_name[name] if name in data else ()):
+            tied.setdefault(axis.root, []).append((name, position))
+    return [axes for axes in tied.values() if len(axes) > 1]
 
 
 def check_agree(one: Side, other: Side, span: Span | None) -> None:
-    """Refuse labels that differ, unless one side merely counts what the other names."""
-    if len(one.labels) != len(other.labels):
-        return  # an error about shapes follows
-    for counting, naming in (one, other), (other, one):
-        if counting.is_default:
-            numbered = getattr(naming.labels, "dtype", np.dtype(object)).kind in "iuf"
-            # Numbered rows are what is left of a table's count after a filter or a shift.
-            of_rows = one.part == other.part == "index"
-            if not numbered or (not of_rows and set(naming.labels).isdisjoint(counting.labels)):
-                return
-    raise disagreement(one, other, span)
+    if not do_agree(one, other):
+        raise refusal(one, other, span)
 
 
-def disagreement(one: Side, other: Side, span: Span | None) -> ModelError:
-    place, own, others = first_difference(one.labels, other.labels) or (0, None, None)
-    shuffled = is_shuffled(one.labels, other.labels)
-    fault = "the same labels in different orders" if shuffled else "different labels"
-    return ModelError(
-        f"{one} and {other} go together, but have {fault}: "
-        f"at position {place}, {own!r:.40} and {others!r:.40}",
-        span,
-        "Line them up with `.reindex` or `.loc`, or pass `.to_numpy()` to match them by position.",
-    )
-
-
-def listed(labels: Any) -> list[Any]:
-    return labels if isinstance(labels, list) else labels.tolist()
+def refusal(one: Side, other: Side, span: Span | None) -> ModelError:
+    cause, mend = disagreement(one, other)
+    return ModelError(cause, span, mend)
