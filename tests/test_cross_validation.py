@@ -229,14 +229,33 @@ def test_a_bound_is_stronger_the_smaller_it_is():
     assert ours.one_se == ours.values[ours.mean <= bar].min() < ours.best
 
 
-def test_a_parameter_of_the_loss_is_scored_at_its_own_value():
-    text = "mean(huber(X@w + b - y, lam)) + 0.1*norm1(w) over w, b"
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "mean(huber(X@w - y, lam))",
+        "sum(pinball(X@w - y, lam))",
+        "sum(pos(abs(X@w - y) - lam))",
+        "sumsq((X@w - y)/lam)",
+        "||X@w - y||_lam",
+        "sum(exp(-lam*abs(y))*(X@w - y)^2)",
+    ],
+)
+def test_a_parameter_of_the_loss_cannot_be_chosen_by_that_loss(loss):
+    values = [1, 2] if "||" in loss else [0.2, 0.5]
+    with pytest.raises(proxdsl.ModelError, match="`lam` changes the loss itself"):
+        validated(f"{loss} + 0.1*norm1(w)", values)
+
+
+def test_a_parameter_of_the_prediction_is_scored_at_its_own_value():
+    text = "mean(huber(X@w + b + lam*X[:, 0] - y, 1)) + 0.1*norm1(w) over w, b"
 
     def fit(train, lam):
         return proxdsl.solve(text, X=X[train], y=y[train], lam=lam, tol=1e-12), lam
 
     def score(found, _, test):
-        return 2 * special.huber(found[1], X[test] @ found[0]["w"] + found[0]["b"] - y[test]).mean()
+        result, lam = found
+        predicted = X[test] @ result["w"] + result["b"] + lam * X[test, 0]
+        return 2 * special.huber(1, predicted - y[test]).mean()
 
     expected = by_hand(fit, score, [1, 2])
     np.testing.assert_allclose(validated(text, [1, 2]).scores, expected, rtol=1e-5)

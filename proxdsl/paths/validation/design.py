@@ -49,6 +49,13 @@ class Design:
                 self.written.program.objective.span,
                 "Put the loss in the objective, and name its data in `rows`.",
             )
+        if roles.yardsticks:
+            raise ModelError(
+                f"`{self.vary}` changes the loss itself, so the held-out losses at its values "
+                "can't be compared: the most lenient would win, however well it predicts",
+                self.written.first_use[self.vary],
+                "Choose it by one fixed score, as `GridSearchCV` does for a `ProxRegressor`.",
+            )
         self.growth = growth_of(roles, self.rows, {*self.factors, *roles.fit}, ())
         # On held-out rows `len(y)` is fixed, so a mean may have become a sum.
         self.held_out_growth = growth_of(roles, self.rows, roles.fit, {*map(id, roles.statistics)})

@@ -19,7 +19,8 @@ class Roles:
     """`fit` holds the places of the data-fit terms. Within them stand:
 
     - `statistics`, the constants that are computed from the rows, such as `mean(y)`;
-    - `multipliers`, the factors of a whole term that are `vary`, like the C in `C*sum(...)`.
+    - `multipliers`, the factors of a whole term that are `vary`, like the C in `C*sum(...)`;
+    - `yardsticks`, the loss's own parameters that hold `vary`, like the M in `huber(r, M)`.
     """
 
     def __init__(self, once: Reading, twice: Reading, rows: frozenset[str], vary: str) -> None:
@@ -38,8 +39,9 @@ class Roles:
             self.fit = []
         self.statistics = [node for place in meeting for node in self.statistics_in(nodes[place])]
         self.multipliers = [node for at in self.fit for node in self.multipliers_in(nodes[at])]
-        uses = sum(self.uses_of_vary(nodes[place]) for place in self.fit)
-        self.fit_varies = uses > sum(map(self.uses_of_vary, self.multipliers))
+        varied = [nodes[place] for place in self.fit if self.is_varied(nodes[place])]
+        self.fit_varies = bool(varied)
+        self.yardsticks = [found for node in varied for found in self.yardsticks_in(node)]
 
     def names_in(self, node: Node) -> frozenset[str]:
         return self.once.outline.names_in[id(node)]
@@ -112,6 +114,22 @@ class Roles:
                 else:
                     yield from self.multipliers_in(operand)
 
-    def uses_of_vary(self, node: Node) -> int:
-        own = isinstance(node, Name) and node.name == self.vary
-        return own + sum(map(self.uses_of_vary, children(node)))
+    def yardsticks_in(self, node: Node) -> Iterator[Node]:
+        """The constants by which `vary` changes how a prediction is judged, not the prediction."""
+        constants = [child for child in children(node) if self.is_constant(child)]
+        others = [child for child in children(node) if not self.is_constant(child)]
+        # In `(X@w - y)/sigma`, what is scaled holds the response.
+        is_scaling = isinstance(node, Product) and "@" not in node.operators
+        if not self.once.value(node).is_affine or (
+            is_scaling and any(self.once.value(child).offset is not None for child in others)
+        ):
+            yield from filter(self.is_varied, constants)
+        for child in others:
+            yield from self.yardsticks_in(child)
+
+    def is_varied(self, node: Node) -> bool:
+        """Whether `vary` occurs in the node, other than as a multiplier."""
+        if any(node is multiplier for multiplier in self.multipliers):
+            return False
+        is_vary = isinstance(node, Name) and node.name == self.vary
+        return is_vary or any(map(self.is_varied, children(node)))
