@@ -15,10 +15,23 @@ def read(data: Mapping[str, Any], name: str) -> Any:
     """The entry as the user gave it."""
     if name not in data:
         raise ValueError(f"the data lack `{name}`. Add it to them.")
-    value = data[name]
+    value = unmasked(data[name])
     if isinstance(value, tuple | range):
         return list(value)
     return np.asarray(value) if isinstance(value, numbers.Number | str | np.generic) else value
+
+
+def unmasked(value: Any) -> Any:
+    """With NaN for masked entries, whose masks a conversion to an array would silently drop."""
+    if isinstance(value, list | tuple) and any(hasattr(row, "hardmask") for row in value):
+        return list(map(unmasked, value))
+    if not hasattr(value, "hardmask") or not isinstance(value, np.ndarray):
+        return value
+    entries = np.asarray(value)
+    if entries.dtype.names or not value.mask.any():
+        return entries
+    is_numeric = entries.dtype.kind in "biufc"
+    return np.where(value.mask, np.nan, entries if is_numeric else entries.astype(object))
 
 
 def is_none(data: Mapping[str, Any], name: str) -> bool:
@@ -62,8 +75,7 @@ def as_float64(value: Any, name: str) -> Array:
     else:
         require_real(array.dtype, name)
     is_matrix = array.ndim == 2 and min(array.shape) > 1 and array.flags.forc
-    array = array if is_matrix and array.dtype == np.float32 else array.astype(float, copy=False)
-    return np.where(value.mask, np.nan, array) if hasattr(value, "hardmask") else array
+    return array if is_matrix and array.dtype == np.float32 else array.astype(float, copy=False)
 
 
 def table_entries(table: Any, name: str) -> Array:

@@ -17,7 +17,7 @@ from proxdsl.arrays import Array, is_sparse
 from proxdsl.errors import ModelError, from_plain, suggestion
 from proxdsl.methods import Options
 from proxdsl.model import Outline, outline_of
-from proxdsl.model.data import table_entries
+from proxdsl.model.data import table_entries, unmasked
 from proxdsl.paths.validation.rows import rows_of
 from proxdsl.result import Result
 from proxdsl.sklearn.prediction import coefficients_in
@@ -71,14 +71,14 @@ class ProxEstimator(BaseEstimator):
 
     def _read(self, X: Any, y: Any, weights: Any, **y_checks: Any) -> tuple[Array, Array, Any]:
         """The arrays, without the rows of weight zero."""
-        named, X, y = X, as_array(X), y.to_numpy() if hasattr(y, "to_numpy") else y
+        named, X, y = X, as_array(X), y.to_numpy() if hasattr(y, "to_numpy") else unmasked(y)
         if not (is_plain(X, 2) and is_plain(y, 1) and len(X) == len(y) and np.isfinite(y).all()):
             # The solve finds NaN in X without a pass of its own.
             X, y = check_X_y(X, y, **MATRIX, ensure_all_finite=False, estimator=self, **y_checks)
         validate_data(self, named if labels_in({"X": named}) else X, skip_check_array=True)
         if weights is None:
             return X, y, None
-        weights = np.full(len(y), weights) if np.isscalar(weights) else weights
+        weights = np.full(len(y), weights) if np.isscalar(weights) else unmasked(weights)
         weights = check_array(weights, dtype=float, ensure_2d=False, input_name=WEIGHTS)
         check_consistent_length(y, weights)
         if weights.ndim != 1 or weights.min() < 0 or not weights.any():
@@ -117,16 +117,21 @@ class ProxEstimator(BaseEstimator):
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **MATRIX)
+        X = validate_data(self, as_ndarray(X), reset=False, **MATRIX)
         return X @ self.coef_.T + self.intercept_
 
 
 def as_array(X: Any) -> Any:
     """A table is read as `solve` reads it, which is faster, and names a column that is at fault."""
     try:
-        return table_entries(X, "X") if labels_in({"X": X}) and not is_sparse(X) else X
+        return table_entries(X, "X") if labels_in({"X": X}) and not is_sparse(X) else as_ndarray(X)
     except ValueError as error:
         raise from_plain(error) from None
+
+
+def as_ndarray(X: Any) -> Any:
+    """scikit-learn would read what lies under a mask, and refuse an `np.matrix`."""
+    return np.asarray(X) if isinstance(X, np.matrix) else unmasked(X)
 
 
 def is_plain(value: Any, axes: int) -> bool:
