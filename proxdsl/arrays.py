@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import os
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,19 +25,28 @@ def is_opaque(value: Any) -> bool:
     return hasattr(value, "rmatvec")
 
 
-def check_fits(shape: Shape) -> None:
-    """Refuse an array that is larger than the machine's memory."""
+def check_fits(shape: Shape, copies: int = 1) -> None:
+    """Refuse an array that is too large for the memory."""
     entries = math.prod(shape)
-    if entries > 2**24 and 8 * entries > memory_size():
+    if entries > 2**24 and 8 * copies * entries > memory_size():
         raise ValueError(
-            f"an array of shape {shape} is larger than this machine's memory. Check its sizes."
+            f"an array of shape {shape} is too large for this machine's memory. Check its sizes."
         )
 
 
+@cache
 def memory_size() -> int:
+    """The machine's bytes, or fewer if the process or its container is held to fewer."""
     if not hasattr(os, "sysconf"):
         return 2**40
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    import resource
+
+    limits = [resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for name in "memory.max", "memory/memory.limit_in_bytes":
+        with suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as file:
+            limits.append(int(file.read()))
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min(limit for limit in (physical, *limits) if limit > 0)
 
 
 def dense(value: Any) -> Array:
@@ -132,4 +143,8 @@ def sign_of(value: Any) -> int:
     if is_opaque(value):
         return 0
     entries = np.asarray(value.data if is_sparse(value) else value)
-    return 1 if (entries >= 0).all() else -1 if (entries <= 0).all() else 0
+    sign = 1 if (entries >= 0).all() else -1 if (entries <= 0).all() else 0
+    if sign or getattr(value, "has_canonical_format", True):
+        return sign
+    (value := value.copy()).sum_duplicates()  # entries of both signs may add up in one place
+    return sign_of(value)

@@ -47,7 +47,7 @@ class Variable:
     """An unknown array. A symmetric matrix is stored as its lower triangle."""
 
     def __init__(self, name: str, shape: Shape, symmetric: bool = False) -> None:
-        check_fits(shape)
+        check_fits(shape, copies=3)  # the fewest that any solve holds
         self.name, self.shape, size = name, shape, math.prod(shape)
         self.symmetric = symmetric
         self.size = shape[0] * (shape[0] + 1) // 2 if symmetric else size
