@@ -57,7 +57,10 @@ def sparse_square_root(matrix: Any, lengths: Array) -> Array:
     # Elimination without pivoting is Cholesky's; the shift lets it pass a singular matrix.
     unit = scaling @ matrix @ scaling + 1e-14 * sparse.eye_array(len(lengths))
     options = {"SymmetricMode": True, "Equil": False}
-    factors = splu(unit.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+    try:
+        factors = splu(unit.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+    except RuntimeError:  # a pivot is exactly zero, in spite of the shift
+        raise indefinite() from None
     pivots = factors.U.diagonal()
     if pivots.min() <= 0 or (factors.perm_r != factors.perm_c).any():
         raise indefinite()
