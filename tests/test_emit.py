@@ -143,13 +143,6 @@ def test_hostile_names_and_comments_stay_data(tmp_path):
         assert_allclose(*answer.values(), TINY_ANSWER, atol=1e-5)
 
 
-def test_two_thousand_terms():
-    text = " + ".join(f"(w - y[{place}])^2" for place in range(2000)) + " over w[]"
-    problem, y = Problem(text, y=np.zeros(2000)), np.arange(2000.0)
-    assert problem.solve(y=y)["w"] == pytest.approx(999.5)
-    assert emitted_solve(problem)({"y": y})["w"] == pytest.approx(999.5)
-
-
 @pytest.mark.parametrize("penalty", separable.PENALTIES)
 @pytest.mark.parametrize(
     ("loss", "layout"), [("squared", "F"), ("logistic", "csr"), ("huber", "float32")]

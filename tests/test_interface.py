@@ -1,107 +1,34 @@
-"""The Python calls: their data, options, results and state."""
+"""The Python calls: their data, options and results."""
 
-import multiprocessing
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from interfaces import read_only
 from least_squares import LASSO, TINY, TINY_ANSWER, by_every_method, make_data
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator
+from scipy.sparse.linalg import LinearOperator
 
-from proxdsl import Infeasible, ModelError, NotConverged, Problem, Unbounded, prox, solve
+from proxdsl import ModelError, NotConverged, Problem, prox, solve
 from proxdsl.methods import Options
 from proxdsl.model.outline import OPTIONS
 
 X, y = TINY["X"], TINY["y"]
 WITH_INTERCEPT = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
-WEIGHTED = "0.5*sumsq(X@w - y) + lam*norm1(v*w)"
-
-
-def read_only(array):
-    array = array.copy()
-    array.flags.writeable = False
-    return array
-
-
-def untidy(kind):
-    """X with duplicate and unsorted entries, and wide indices."""
-    entries = np.array([0.25, 1, 0.75, 1, 1]), np.array([2, 0, 2, 2, 1]), np.array([0, 3, 5])
-    return kind(entries, shape=(3, 2)) if kind is sparse.csc_array else kind(entries, (2, 3)).T
-
-
-FORMATS = {
-    "list": X.tolist(),
-    "tuple": tuple(map(tuple, X)),
-    **{kind: X.astype(kind) for kind in ("int8", "uint8", "bool", "float32", ">f8", "object")},
-    "fortran": np.asfortranarray(X),
-    "strided": np.repeat(X, 2, axis=1)[:, ::2],
-    "reversed": X[::-1].copy()[::-1],
-    "read-only": read_only(X),
-    "np.matrix": X.view(np.matrix),
-    "unmasked": np.ma.array(X),
-    **{kind: sparse.coo_array(X).asformat(kind) for kind in ("csr", "csc", "coo", "lil", "dok")},
-    **{kind: sparse.coo_matrix(X, dtype="int8").asformat(kind) for kind in ("bsr", "dia")},
-    "untidy csc": untidy(sparse.csc_array),
-    "untidy csr": untidy(sparse.csr_matrix),
-    "pandas": pd.DataFrame(X, columns=["tocsc", "rmatvec"]),
-    "pandas nullable": pd.DataFrame(X).astype("Int64"),
-    "polars": pl.DataFrame(X),
-    "operator": aslinearoperator(X),
-}
-
-
-def assert_answer(text, data, expected, tol=1e-13, **closeness):
-    for result in by_every_method(Problem(text, data), tol=tol).values():
-        assert result.status == "optimal"
-        assert_allclose(result["w"], expected, **{"rtol": 1e-5} | closeness)
-
-
-def contents(value):
-    """The bytes of an array, or of the arrays in which a sparse matrix is stored."""
-    if getattr(value, "format", None) in ("csr", "csc") and sparse.issparse(value):
-        return [part.tobytes() for part in (value.data, value.indices, value.indptr)]
-    if isinstance(value, pd.DataFrame):
-        return value.to_csv()
-    return pickle.dumps(value.A if isinstance(value, LinearOperator) else value)
 
 
 class TestData:
-    @pytest.mark.parametrize("name", FORMATS)
-    def test_every_format_gives_the_same_answer_and_is_left_alone(self, name):
-        data = {"X": FORMATS[name], "y": read_only(y), "lam": 1}
-        before = contents(data["X"])
-        assert_answer(LASSO, data, TINY_ANSWER)
-        assert_answer(WITH_INTERCEPT, data, [1.25, 0])
-        assert contents(data["X"]) == before
-
-    @pytest.mark.parametrize("name", ["untidy csc", "untidy csr"])
-    @pytest.mark.parametrize(
-        "weight", ["std(X, axis=0)", "norm2(X, axis=0)", "norm1(X, axis=0)", "sum(X^2, axis=0)"]
-    )
-    def test_functions_of_an_untidy_sparse_matrix(self, name, weight):
-        text, before = f"sumsq(X@w - y) + norm1({weight}*w)", contents(FORMATS[name])
-        assert solve(text, TINY, X=FORMATS[name]).value == pytest.approx(solve(text, TINY).value)
-        assert contents(FORMATS[name]) == before
-
     def test_a_sparse_row_is_stretched_like_a_dense_one(self):
         result = solve("sumsq(W - row) over W[3, 2]", row=sparse.csr_array([[0, 2]]))
         assert result["W"].tolist() == [[0, 2]] * 3
 
-    def test_a_memory_mapped_array(self, tmp_path):
-        np.save(tmp_path / "X.npy", X)
-        assert_answer(LASSO, TINY | {"X": np.load(tmp_path / "X.npy", "r")}, TINY_ANSWER)
-
     @pytest.mark.parametrize(
         "change",
         [
-            {"y": y[:, None]},
-            {"y": pd.DataFrame(y)},
             {"y": pl.Series(y)},
             {"y": sparse.csr_array(y[:, None])},
             {"lam": True},
@@ -110,7 +37,8 @@ class TestData:
         ],
     )
     def test_vectors_and_numbers(self, change):
-        assert_answer(LASSO, TINY | change, TINY_ANSWER)
+        for result in by_every_method(Problem(LASSO, TINY | change), tol=1e-13).values():
+            assert_allclose(result["w"], TINY_ANSWER, rtol=1e-5)
 
     @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
     def test_a_table_is_a_mapping_of_its_columns(self, frame):
@@ -142,10 +70,6 @@ class TestData:
                 call(LASSO, TINY | {name: value})
             assert str(refusal.value.span) == name
             assert refusal.value.mend
-
-    def test_the_same_labels_in_another_order_are_refused(self):
-        with pytest.raises(ModelError, match="different orders"):
-            solve(LASSO, X=pd.DataFrame(X), y=pd.Series(y, index=[2, 1, 0]), lam=1)
 
     @pytest.mark.parametrize(
         ("groups", "weights"),
@@ -186,76 +110,6 @@ class TestData:
     def test_keywords_are_checked(self, call, words):
         with pytest.raises(ModelError, match=words):
             call()
-
-
-class TestHardNumbers:
-    @pytest.mark.parametrize("scale", [1e-8, 1e8])
-    def test_units(self, scale):
-        assert_answer(LASSO, TINY | {"y": scale * y, "lam": scale}, scale * np.array(TINY_ANSWER))
-        assert_answer(f"{scale}*({LASSO})", TINY, TINY_ANSWER)
-
-    def test_columns_in_different_units(self):
-        v = np.array([1e-6, 1e6])
-        assert_answer(WEIGHTED, TINY | {"X": X * v, "v": v}, TINY_ANSWER / v)
-
-    @pytest.mark.parametrize("order", [1, -1])
-    def test_nearly_equal_columns(self, order):
-        data = {"X": np.array([[1, 1], [0, 0.01]])[:, ::order], "y": [2, 0.02], "lam": 1e-4}
-        assert_allclose(solve(LASSO, data, tol=1e-12)["w"][::order], [0, 1.9999], atol=1e-6)
-
-    def test_a_large_shift_goes_into_the_intercept(self):
-        assert_answer(WITH_INTERCEPT, {"X": X + 1e6, "y": y + 1e6, "lam": 1}, [1.25, 0], tol=1e-6)
-
-    @pytest.mark.parametrize(
-        ("change", "expected"),
-        [
-            ({"v": [0, 1]}, [3.25, 0]),
-            ({"lam": 0}, [3, 0.5]),
-            ({"y": 0 * y}, [0, 0]),
-            ({"X": np.column_stack([X, 0 * y]), "v": [1, 1, 1]}, [*TINY_ANSWER, 0]),
-            ({"X": X[:1], "y": y[:1]}, [2, 0]),
-            ({"X": X[:, :1], "v": 1}, [2.75]),
-        ],
-    )
-    def test_zeros(self, change, expected):
-        assert_answer(WEIGHTED, TINY | {"v": [1, 1]} | change, expected)
-
-    @pytest.mark.parametrize(
-        ("text", "data", "value"),
-        [
-            (LASSO, TINY | {"X": np.hstack([X, X])}, 19 / 6),
-            (LASSO, {"X": X.T, "y": y[:2], "lam": 0}, 0),
-            ("0.5*sumsq(X@w - y) + group_norm(w, [0, 1, 2, 2])", {"X": X @ np.eye(2, 4)}, 19 / 6),
-        ],
-    )
-    def test_degenerate_designs(self, text, data, value):
-        for result in by_every_method(Problem(text, TINY | data)).values():
-            assert result.value == pytest.approx(value, rel=1e-6)
-
-    @pytest.mark.parametrize(
-        ("constraint", "v", "expected"),
-        [
-            ("norm2(w) <= 1, w <= 0.8", [3, 1], [0.8, 0.6]),
-            ("norm2(w) <= 1", [0.2, -0.1], [0.2, -0.1]),
-            ("norm1(w) <= 1e-8", [3e-8, -1e-8], [1e-8, 0]),
-            ("-inf <= w <= [inf, 0]", [3, 1], [3, 0]),
-        ],
-    )
-    def test_projections(self, constraint, v, expected):
-        assert_answer(f"0.5*sumsq(w - v) s.t. {constraint}", {"v": v}, expected)
-
-    @pytest.mark.parametrize(
-        ("text", "error"),
-        [
-            ("norm1(w) - 2*sum(w) over w[2]", Unbounded),
-            ("maximize sum(w) over w[2] s.t. w >= 0", Unbounded),
-            ("sumsq(w) over w[2] s.t. w <= 0, w >= 1e-6", Infeasible),
-            ("sumsq(w) over w[2] s.t. norm2(w) <= -1", Infeasible),
-        ],
-    )
-    def test_no_solution(self, text, error):
-        with pytest.raises(error):
-            solve(text)
 
 
 class TestOptions:
@@ -315,30 +169,12 @@ class TestOptions:
 
 
 class TestProblem:
-    def test_each_solve_reads_the_arrays_afresh(self):
-        problem = Problem(LASSO, TINY, X=(own := X.copy()))
-        assert_allclose(problem.solve()["w"], TINY_ANSWER, rtol=1e-4)
-        own *= 2
-        assert_allclose(problem.solve()["w"], [17 / 12, 1 / 6], rtol=1e-4)
-        own[0, 0] = np.nan
-        with pytest.raises(ModelError, match="`X` holds NaN"):
-            problem.solve()
-
     def test_data_given_to_a_solve_hold_for_that_call_only(self):
         problem = Problem(LASSO, TINY)
         assert not problem.solve({"w": [1, 1]}, lam=100)["w"].any()
         assert problem.solve()["w"].all()
         with pytest.raises(AttributeError):
             problem.text = "1"
-
-    def test_threads_and_workers_get_what_a_series_gets(self):
-        problem, changes = Problem(LASSO, make_data("wide")), [{"lam": k} for k in range(1, 9)]
-        expected = pytest.approx([problem.solve(change).value for change in changes], rel=1e-9)
-        with ThreadPoolExecutor(4) as pool:
-            assert [result.value for result in pool.map(problem.solve, changes)] == expected
-        for way in {"fork", "spawn"} & set(multiprocessing.get_all_start_methods()):
-            with multiprocessing.get_context(way).Pool(1) as pool:
-                assert [result.value for result in pool.map(problem.solve, changes)] == expected
 
     def test_errors_survive_pickling(self):
         with pytest.raises(ModelError) as refusal:

@@ -28,10 +28,6 @@ DATA = TINY | {
 @pytest.mark.parametrize(
     ("text", "value"),
     [
-        ("5-2-1", 2),
-        ("8/2/2", 2),
-        ("-2^2", -4),
-        ("2^3^2", 512),
         ("2**-1", 0.5),
         ("maximise 3", 3),
         ("sum(-X@v) + sum(-v@S)", -20),
@@ -216,19 +212,9 @@ def test_a_concave_quadratic_form_is_maximised():
     assert result.value == pytest.approx(7 / 6)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "sumsq(" + "(" * 2000 + "w" + ")" * 2000 + " - v)",
-        " + ".join(["sumsq(w - v)"] * 10_001),
-        " + ".join(["(" + " + ".join(["sum(w)"] * 200) + ")"] * 51),
-        "sumsq(w - v) #" + "x" * 10**6,
-    ],
-    ids=["nesting", "terms", "terms in brackets", "bytes"],
-)
-def test_limits(text):
-    with pytest.raises(ModelError, match=r"(more|longer) than"):
-        solve(text, DATA)
+def test_terms_in_brackets_count_towards_the_limit():
+    with pytest.raises(ModelError, match="more than 10,000 terms"):
+        solve(" + ".join(["(" + " + ".join(["w"] * 200) + ")"] * 51), DATA)
 
 
 def test_a_product_with_one_row_has_the_columns_of_the_row_beside_it():

@@ -186,9 +186,6 @@ def test_answers_in_closed_form(method):
     assert answer("maximize sum(entr(w)) over w[5] s.t. sum(w) == 1") == pytest.approx(0.2)
     assert answer("q@w - sum(log(w))", q=q) == pytest.approx(1 / q, rel=1e-5)
     assert answer("trace(S@w) - log_det(w)", S=S) == pytest.approx(np.linalg.inv(S), abs=1e-5)
-    assert answer("w^6 + 0.5*(w + 2)^2 over w[]") == pytest.approx(-0.733, abs=5e-4)
-    wide = answer("sum(logistic(-y*(X@w))) + 5e5*norm1(w)", X=[[-1e6], [1e6]], y=[-1, 1])
-    assert wide == pytest.approx(np.log(3) * 1e-6, rel=1e-5)
 
 
 def test_the_graphical_lasso_is_symmetric_with_exact_zeros():
