@@ -25,7 +25,7 @@ def unmasked(value: Any) -> Any:
     """With NaN for masked entries, whose masks a conversion to an array would silently drop."""
     if isinstance(value, list | tuple) and any(hasattr(row, "hardmask") for row in value):
         return list(map(unmasked, value))
-    if not hasattr(value, "hardmask") or not isinstance(value, np.ndarray):
+    if not hasattr(type(value), "hardmask"):
         return value
     entries = np.asarray(value)
     if entries.dtype.names or not value.mask.any():
