@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from conftest import CHECKOUT
 from scipy import io, sparse
@@ -376,3 +377,12 @@ def test_other_signs_of_rows_out_of_order(run):
     table["y"].to_csv("y.csv")
     assert "optimal" in run(*words)
     assert "would fit itself" in run(*words[:2], "X=data.csv", words[3], status=2)
+
+
+def test_rows_that_pandas_reversed_in_a_parquet_file_are_noticed(run):
+    for name, (start, stop, step) in {"same": (0, 30, 1), "reversed": (29, -1, -1)}.items():
+        index = {"kind": "range", "name": None, "start": start, "stop": stop, "step": step}
+        notes = {"pandas": json.dumps({"index_columns": [index]})}
+        pl.DataFrame({"y": Y[::step]}).write_parquet(f"{name}.parquet", metadata=notes)
+    assert "optimal" in run("solve", LASSO, DATA[0], "y=same.parquet", "lam=1")
+    assert "orders" in run("solve", LASSO, DATA[0], "y=reversed.parquet", "lam=1", status=2)

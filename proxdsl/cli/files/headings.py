@@ -28,6 +28,12 @@ def why_unlike_data(first: list[str], below: list[list[str]]) -> str | None:
     return None
 
 
+def keeps_from_zero(column: list[str]) -> bool:
+    """Whether a 0 or 1 above these cells is out of place. A rising column may well start there."""
+    numbers = as_numbers(column)
+    return numbers is not None and np.abs(numbers).min() >= 10 and (np.diff(numbers) < 0).any()
+
+
 def as_numbers(cells: list[str]) -> Array | None:
     """Roughly: the file's decimal mark is not known yet."""
     with suppress(ValueError):

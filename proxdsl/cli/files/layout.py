@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from proxdsl.cli.files.headings import why_unlike_data
+from proxdsl.cli.files.headings import keeps_from_zero, why_unlike_data
 from proxdsl.cli.files.numerals import looks_numeric
 from proxdsl.cli.files.separator import SAMPLE, Record, later_half
 from proxdsl.cli.files.table import MISSING
@@ -191,8 +191,13 @@ class Head:
         below = [other[k] for other in self.body for k in places if k < len(other)]
         fractions = 4 * sum("." in cell or "," in cell for cell in below) > len(below)
         if cells[0] == "0":
-            is_lone = len(self.rows) > 10 and [r.cells for r in self.rows].count(row.cells) == 1
-            return fractions or len(cells) > 3 or not row.cells[0] or (is_lone and len(cells) > 2)
+            if fractions or len(cells) > 3 or not row.cells[0]:
+                return True
+            others = [other.cells for other in self.rows if other.line > row.line]
+            if len(others) < 4 or row.cells in others:
+                return False
+            columns = ([other[k] for other in others if k < len(other)] for k in places)
+            return len(cells) > 2 or any(map(keeps_from_zero, columns))
         return fractions and len(cells) > 2
 
     def heads_labels(self, row: Record) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -45,5 +47,18 @@ def read_parquet(path: Path) -> Table:
     def labels(place: int) -> Array:
         return database.columns(f"select coalesce(#{place + 1}::varchar, '') from {FILE}")[0]
 
+    index: list[Callable[[], Array]]
     index = [partial(labels, k) for k, name in enumerate(names) if PANDAS_INDEX.fullmatch(name)]
+    index = index or counted_index(database, len(numbers))
     return Table(path, list(names[kept]), numbers, texts, lambda row: row + 1, doubt, index)
+
+
+def counted_index(database: Database, count: int) -> list[Callable[[], Array]]:
+    """Row numbers in even steps, as a slice or a reversal leaves, are only in pandas' notes."""
+    query = "select decode(value) from parquet_kv_metadata($file) where key = 'pandas'"
+    for notes in database.columns(query)[0]:
+        match json.loads(notes):
+            case {"index_columns": [{"start": int(start), "stop": int(stop), "step": int(step)}]}:
+                if (start, step) != (0, 1) and len(range(start, stop, step)) == count:
+                    return [lambda: np.arange(start, stop, step).astype(str)]
+    return []
