@@ -60,6 +60,8 @@ class TestData:
             ("X", [[1, 2], [3]], "differ in length"),
             ("X", pd.DataFrame({"a": y, "b": list("abc")}), "real numbers"),
             ("X", LinearOperator((3, 2), matvec=X.dot), "rmatvec"),
+            ("X", LinearOperator((3, 2), X.dot, (X.T / 2).dot), "not the transpose"),
+            ("X", LinearOperator((3, 2), X.dot, X[::-1].T.dot), "not the transpose"),
             ("y", pd.Series([1, None, 2], dtype="Int64"), "missing"),
             ("y", pl.Series([1, None, 2]), "missing"),
         ],

@@ -129,10 +129,20 @@ def not_real(name: str, found: Any) -> ValueError:
 
 
 def with_transpose(operator: Any, name: str) -> Any:
+    """A wrong transpose would prove a wrong answer, so it is tried on one vector."""
+    probe = np.random.default_rng(0).standard_normal(operator.shape[1])
+    image = np.array(operator.matvec(probe.copy()))
     try:
-        operator.rmatvec(np.zeros(operator.shape[0]))
+        back = np.ravel(operator.rmatvec(image.copy()))
     except NotImplementedError:
         raise ValueError(f"`{name}` has no transpose. Give it an `rmatvec`.") from None
+    forward, backward = np.sum(np.square(image, dtype=float)), probe @ back
+    if abs(forward - backward) > 1e-4 * (np.abs(probe) @ np.abs(back)):  # it may work in float32
+        raise ValueError(
+            f"the `rmatvec` of `{name}` is not the transpose of its `matvec`: for u = {name}@x, "
+            f"u@u is {forward:.6g} but x@({name}.T@u) is {backward:.6g}. "
+            "Look for a missing factor, flip or boundary term."
+        )
     return operator
 
 
