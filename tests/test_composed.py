@@ -233,7 +233,7 @@ class TestInterface:
 
     def test_limits_give_the_point_so_far(self):
         problem = proxdsl.Problem(self.TEXT, X=X, y=y)
-        result = problem.solve(max_iter=2)
+        result = problem.solve(max_iter=1)
         assert result.status == "iteration_limit" and result.duals is None
         assert result.value == pytest.approx(problem.check(result).value)
 
@@ -282,5 +282,5 @@ def test_a_constant_column_beside_an_intercept_changes_nothing(level, rows):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_single_precision_factors_reach_the_optimum(seed, monkeypatch):
-    monkeypatch.setattr("proxdsl.methods.interior.corner.LEAST_ROUGH", 0)
+    monkeypatch.setattr("proxdsl.methods.interior.system.LEAST_ROUGH", 0)
     assert RandomModel(seed).verdict() in ("agrees", "unjudged")

@@ -81,7 +81,7 @@ class Run:
             else:
                 tried = [*tried[-7:], answer]
                 best = state if best.gap is None or (state.gap or np.inf) < best.gap else best
-            if newton.is_careful or newton.is_diverging():
+            if newton.is_in_trouble():
                 yield from self.diagnosis()
         for answer in reversed(tried):
             if (state := self.judge(answer, settled=True)).status == "optimal":

@@ -154,10 +154,3 @@ class Program:
 
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
         self.curves.append(Curve(atom, inputs, weight))
-
-    def gathered(self, pairs: list[tuple[Array, Array]]) -> Array:
-        """An array over all nodes, from values at some of them."""
-        whole = np.zeros(self.width + self.height)
-        for nodes, values in pairs:
-            whole[nodes] += values
-        return whole
