@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
+from threading import Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -45,3 +47,30 @@ def in_shares(job: Callable[[int, int], T], count: int, work: float) -> list[T]:
         # The pool may be busy with another solve's work.
         results.append(job(*share) if future.cancel() else future.result())
     return results
+
+
+@cache
+def blas_libraries(has_scipys: bool) -> Any:
+    """NumPy and SciPy may each bring their own, with threads of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class OneBlasThread:
+    """Holds BLAS to one thread. Of several such contexts at once, the last to end restores it."""
+
+    lock, users = Lock(), 0
+    limits: Any = None
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not OneBlasThread.users:
+                OneBlasThread.limits = blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+            OneBlasThread.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            OneBlasThread.users -= 1
+            if not OneBlasThread.users:
+                OneBlasThread.limits.restore_original_limits()

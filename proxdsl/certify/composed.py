@@ -8,23 +8,21 @@ only if it is a tiny share of the terms that v adds up, and is charged to the ga
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero, ratio
+from proxdsl.arrays import Array, dot, filled, is_zero
 from proxdsl.calculus import Ball, Function, Interval, Link, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
-from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.rounding import with_dust
+from proxdsl.certify.conjugates import admitted, priced
+from proxdsl.certify.sizes import scattered, term_sizes
 from proxdsl.certify.state import State
-from proxdsl.operators.sizes import scattered, term_sizes
 
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
-SHORT = 2.0**-300
-SWAMPING = 1e7  # the ratio of a row's terms to its bound
 
 
 def certify_composed(
@@ -44,7 +42,12 @@ def certify_composed(
     state = State(point.x, value=point.value, duals=duals)
     if not (np.isfinite(point.value) and all(np.isfinite(y).all() for y in duals)):
         return state
-    u = loss_dual(point, u)
+    if u is None or not objective.loss.has_conjugate:
+        u = objective.loss.gradient(point.scores)
+    elif not objective.loss.quadratic:
+        u = u.copy()
+        for piece, at in pieces_of(objective.loss):
+            u[at] = admitted(piece, point.scores[at], u[at])[0]
     tried = [dual := Dual(point, u, duals)]
     if not dual.proves(tol) and np.isfinite(box_of(objective.penalty, len(x))).any():
         tried.append(Dual(point, u, duals, spares_bounds=True))
@@ -53,10 +56,12 @@ def certify_composed(
             if not any(own.proves(tol) for own in tried):
                 tried.append(Dual(point, u, duals, factor))
     state.duals, state.slope = dual.duals, dual.v
-    if inside := [own for own in tried if own.is_inside()]:
-        best = min(inside, key=lambda own: own.gap)
-        state = best.state(point.value - best.gap, tol)
-    is_near = state.is_within(tol)
+    for own in (own for own in tried if own.is_inside()):
+        bound, rounding = point.value - own.gap, 0.0 if own.proves(tol) else own.rounding()
+        proven = State(point.x, "running", point.value, bound, rounding / tol, own.duals, rounding)
+        if state.gap is None or (proven.gap or 0.0) < state.gap:
+            state, proven.slope = proven, own.v
+    is_near = state.gap is not None and state.gap <= tol
     if settled and not is_near and dual.misses_by_under(tol / 10):
         is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding())
         if is_near:
@@ -65,46 +70,6 @@ def certify_composed(
     if is_near and point.is_feasible(tol, settled):
         state.status = "optimal"
     return state
-
-
-def loss_dual(point: Point, given: Array | None) -> Array:
-    """The given one, in its domain. A loss with no conjugate can only count at its gradient."""
-    loss = point.objective.loss
-    if given is None or point.is_origin:
-        return loss.gradient(point.scores)
-    u = given if loss.quadratic else given.copy()
-    for piece, at in () if loss.quadratic else pieces_of(loss):
-        u[at] = admitted(piece, point.scores[at], u[at])[0]
-    return u
-
-
-def certify_by_bound(objective: Objective, x: Array, proof: State, tol: float) -> State:
-    """Judge x by what is proven of another point, or of a model that has the same optimum."""
-    point = Point(objective, x)
-    if proof.bound is None or not np.isfinite(point.value):
-        state = State(point.x, value=point.value, duals=proof.duals)
-        moved = abs(point.value - (proof.value or 0.0))
-        is_near = proof.status == "optimal" and bool(moved <= tol / 2 * abs(point.value))
-    else:
-        dual = Dual(point, objective.loss.gradient(point.scores), proof.duals or [])
-        bound = point.value - abs(point.value - proof.bound)  # rounding may have taken it below
-        is_near = (state := dual.state(bound, tol)).is_within(tol)
-    state.slope = proof.slope
-    state.status = "optimal" if is_near and point.is_feasible(tol) else "stalled"
-    return state
-
-
-def is_swamped(objective: Objective, x: Array) -> bool:
-    """Whether x is so large that a contradiction among the bounds could pass for its rounding."""
-    for link in objective.links:
-        if isinstance(interval := link.function, Interval):
-            sizes = np.abs(link.operator.apply(x * scattered(len(x), 0))) / SWAMPING
-            if any(
-                ((np.abs(end) < sizes) & (end != 0)).any()
-                for end in (interval.lower, interval.upper)
-            ):
-                return True
-    return False
 
 
 class Point:
@@ -117,7 +82,6 @@ class Point:
         self.linked = list(zip(objective.links, self.images, strict=True))
         self.values = [link.function.value(z) for link, z in self.linked]
         self.value = objective.unlinked_value(self.x, self.scores) + sum(self.values)
-        self.is_origin = self.value == 0 and not self.x.any()
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
 
     def is_feasible(self, tol: float, settled: bool = True) -> bool:
@@ -176,12 +140,13 @@ class Dual:
         self.point, self.u, self.duals = point, factor * u, list[Array]()
         objective, x, loss = point.objective, point.x, point.objective.loss
         total = objective.gradient(self.u) if len(u) else filled(objective.tilt(), len(x))
-        known = [(loss, slice(None))] if loss.has_conjugate else pieces_of(loss)
-        gap = sum(f.fenchel_gap(point.scores[at], self.u[at]) for f, at in known if f.has_conjugate)
+        gap = loss.fenchel_gap(point.scores, self.u) if loss.has_conjugate else 0.0
         for (link, z), given, value, excess in zip(
             point.linked, duals, point.values, point.excesses, strict=True
         ):
-            y, conjugate = admitted(link.function, z, factor * given, abs(point.value))
+            y, conjugate = admitted(
+                link.function, z, factor * given, partial(point.sizes, link, z, 0.0)
+            )
             total = total + link.operator.adjoint(y)
             # Where x breaks a constraint, its value may be that much below the optimum.
             gap += value + conjugate - y @ z + 2 * breach(link.function, y, excess)
@@ -191,13 +156,10 @@ class Dual:
             lower, upper = box_of(objective.penalty, len(x))
             borne = pressure(objective.penalty, x, v)
             v = v - np.where(x == np.where(borne > 0, upper, lower), 0.0, borne)
-        if point.is_origin:  # no term has a rounding level here, so v must be a very subgradient
-            v = v - objective.penalty.prox(SHORT * v, SHORT) / SHORT
         self.gauge = objective.penalty.gauge(v)
         self.v = v / max(self.gauge, 1.0)
         self.leftover = np.abs(total + self.v)
-        if not point.is_origin:
-            gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
+        gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
         if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
             curvatures = filled(loss.curvature(point.scores), len(u))
             gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
@@ -212,21 +174,11 @@ class Dual:
         sizes = np.abs(self.v) + objective.tilt_size()
         if np.all(self.leftover <= share * sizes):
             return True
-        parts: list[Any] = [objective, *objective.links]
-        pairs = [
-            (p.operator, y) for p, y in zip(parts, [self.u, *self.duals], strict=True) if len(y)
-        ]
-        sizes = sizes + sum(term_sizes(operator.adjoint, y, 0.0) for operator, y in pairs)
-        if np.all(self.leftover <= share * sizes):
-            return True
-        # An entry of y that should be zero has the others' rounding error, in its row's units.
         floor = max(ROUNDING / share, 1e-3 * (share > LEFTOVER))
-        for operator, y in pairs:
-            gains = term_sizes(operator.apply, np.ones(operator.width), 0.0)
-            error = ratio(floor * np.max(np.abs(y) * gains), gains)
-            sizes = sizes + term_sizes(
-                operator.adjoint, np.minimum(error, floor * np.abs(y).max()), 0.0
-            )
+        parts: list[Any] = [objective, *objective.links]
+        for part, y in zip(parts, [self.u, *self.duals], strict=True):
+            if len(y):
+                sizes = sizes + term_sizes(part.operator.adjoint, y, floor)
         return bool(np.all(self.leftover <= share * sizes))
 
     def is_inside(self) -> bool:
@@ -238,16 +190,8 @@ class Dual:
     def proves(self, tol: float) -> bool:
         return bool(self.gap <= tol * (abs(self.point.value) - self.gap) and self.is_inside())
 
-    def state(self, bound: float, tol: float) -> State:
-        point = self.point
-        is_plain = point.value - bound <= tol * max(bound, -point.value)
-        rounding = 0.0 if is_plain else self.rounding()
-        state = State(point.x, "running", point.value, bound, rounding / tol, self.duals, rounding)
-        state.slope = self.v
-        return state
-
     def rounding(self) -> float:
-        """How far the optimum may move when the data are rounded.
+        """The error in the objective and its bound that rounding alone may cause.
 
         Duals can grow without limit, so their share is capped by what x's rounding could do.
         """
@@ -262,11 +206,16 @@ class Dual:
         by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
         for (link, z), y in zip(point.linked, self.duals, strict=True):
             noise = ROUNDING / 4 * credible(point.sizes(link, z, 0.0), z, link.offset)
-            by_duals += np.abs(y) @ noise
+            term, size = priced(link.function, z, y)
+            change = abs(
+                term.value((z + noise * scattered(len(z), 0))[:size]) - term.value(z[:size])
+            )
+            level += change * (term is link.function)
+            by_duals += np.abs(y) @ noise + change * (term is not link.function)
         blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
         blur = abs(objective.value(blurred, objective.scores(blurred)) - point.value)
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
-        return float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
+        return float(level) if np.isfinite(level) else 0.0
 
 
 def credible(sizes: Array, z: Array, offset: Array) -> Array:

@@ -13,9 +13,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from proxdsl.compiler.fingerprint import fingerprint
+from proxdsl.compiler.fortran import fortran
 from proxdsl.compiler.marks import ALLOCATING, BORROWING, INLINED, LOOP_FORMS
 from proxdsl.compiler.waiting import awaited, check_wanted
 
@@ -112,5 +115,35 @@ def bound(function: Any, filename: str | None = None) -> Callable[..., Any]:
 
 @functools.cache
 def callee(function: Any) -> Any:
+    if function is fortran:
+        return compiled_fortran
     flags = {"_nrt": function in ALLOCATING, "forceinline": function in INLINED}
-    return numba.njit(no_cpython_wrapper=True, **flags, **OPTIONS)(bound(function))
+    dispatcher = numba.njit(no_cpython_wrapper=True, **flags, **OPTIONS)(bound(function))
+    template = dispatcher.get_call_template
+    # Or it would be compiled again for each constant that it is called with.
+    dispatcher.get_call_template = lambda given, named: template(
+        tuple(map(types.unliteral, given)), named
+    )
+    return dispatcher
+
+
+@intrinsic
+def compiled_fortran(_: Any, address: Any, *arguments: Any) -> Any:
+    kinds = [types.unliteral(kind) for kind in arguments]
+    precision = next(kind.dtype for kind in kinds if isinstance(kind, types.Array))
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        pointers = []
+        for kind, value in zip(kinds, cgutils.unpack_tuple(builder, given[1]), strict=True):
+            if isinstance(kind, types.Array):
+                pointer = context.make_array(kind)(context, builder, value).data
+            else:
+                held = precision if isinstance(kind, types.Float) else types.int32
+                value = context.cast(builder, value, kind, kind if kind == types.uint8 else held)
+                pointer = cgutils.alloca_once_value(builder, value)
+            pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+        routine = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [cgutils.voidptr_t] * len(kinds))
+        builder.call(builder.inttoptr(given[0], routine.as_pointer()), pointers)
+        return context.get_dummy_value()
+
+    return types.none(address, types.StarArgTuple.from_types(kinds)), generate

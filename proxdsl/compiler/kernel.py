@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
-from proxdsl.compiler.marks import F
+from proxdsl.compiler.marks import ALLOCATING, STEERING, F, borrowing
 from proxdsl.compiler.waiting import awaited
 
 COMPILABLE: dict[str, Callable[..., Any]] = {}
@@ -30,6 +31,11 @@ class Kernel:
         kernel._leader = self
         return kernel
 
+    @functools.cached_property
+    def steered(self) -> Callable[..., Any]:
+        """The same with its `steering` functions interpreted, so that they can take any object."""
+        return _steered(self.function, self._leader)
+
     @property
     def is_compiled(self) -> bool:
         return self._leader.allowance < 0
@@ -46,6 +52,17 @@ class Kernel:
         from proxdsl.compiler.building import dispatcher_of
 
         self._compiled = self._compiled or dispatcher_of(self.function)
+
+
+@functools.cache
+def _steered(function: Any, leader: Kernel) -> Callable[..., Any]:
+    if function not in STEERING:
+        return leader.companion(function if function in ALLOCATING else borrowing(function))
+    names = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        if isinstance(names.get(name), FunctionType):
+            names[name] = _steered(names[name], leader)
+    return FunctionType(function.__code__, names)
 
 
 def compilable(function: F) -> F:

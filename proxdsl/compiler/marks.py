@@ -11,6 +11,7 @@ LOOP_FORMS: dict[Any, Callable[..., Any]] = {}
 ALLOCATING: set[Any] = set()
 BORROWING: set[Any] = set()
 INLINED: set[Any] = set()
+STEERING: set[Any] = set()
 
 
 def compiled_as(loop_form: Callable[..., Any]) -> Callable[[F], F]:
@@ -38,4 +39,10 @@ def borrowing(function: F) -> F:
 def inlined(function: F) -> F:
     """Marks a small callee whose arguments would cost more to pass than its body does to run."""
     INLINED.add(function)
+    return function
+
+
+def steering(function: F) -> F:
+    """Marks a function that has no long loop of its own, and so may be run by `Kernel.steered`."""
+    STEERING.add(function)
     return function

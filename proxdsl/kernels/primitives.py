@@ -33,6 +33,16 @@ def axpy(a: float, x: Array, y: Array) -> None:
     y[: len(x)] += a * x
 
 
+def scale_loop(a: float, x: Array, y: Array) -> None:
+    for i in range(len(x)):
+        y[i] = a * x[i]
+
+
+@compiled_as(scale_loop)
+def scale_into(a: float, x: Array, y: Array) -> None:
+    y[: len(x)] = a * x
+
+
 def weighted_dot_loop(x: Array, weights: Array, y: Array) -> float:
     total = 0.0
     for i in range(len(x)):

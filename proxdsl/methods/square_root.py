@@ -20,7 +20,7 @@ from proxdsl.calculus import Ball, Function, Objective, Weighted
 from proxdsl.certify import State, certify_composed
 from proxdsl.expression import Whole
 from proxdsl.methods.method import Iteration, Method
-from proxdsl.methods.working_set import WORKING_SET
+from proxdsl.methods.working_set import WORKING_SET, rounds_for
 from proxdsl.operators import Operator
 
 MOST_SOLVES = 25
@@ -93,11 +93,13 @@ def iterate(
     else:  # the σ that would hold x where it is
         first = h.gauge(-link.operator.adjoint(r)) ** 2 * min(fixed / (r @ r), 1.0)
     s, low, high, before, state = first, 0.0, math.inf, None, State(x)
+    rounds = None
     for _ in range(MOST_SOLVES if 0 < first < math.inf else 0):
-        inner = WORKING_SET.prepare(squared(math.sqrt(s)))
-        if isinstance(inner, str):
-            break
-        for count, last in enumerate(inner(x if x.any() else None, tol / 10)):
+        if rounds is None:
+            rounds = rounds_for(squared(math.sqrt(s)), x if x.any() else None, tol / 10)
+        else:
+            rounds.reweigh(squared(math.sqrt(s)))
+        for count, last in enumerate(rounds.states()):
             if count > 200:
                 break
             if last.status == "running" and count % 8 == 7:

@@ -10,14 +10,29 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.kernels.interior.hinges import note
+from proxdsl.kernels.interior.hinges import Rates
 from proxdsl.kernels.interior.indices import span
+from proxdsl.kernels.interior.nodes import multiply
+from proxdsl.kernels.interior.state import (
+    CHANGE,
+    FORCE,
+    GIVEN,
+    IMAGE,
+    PULL,
+    STEP,
+    UNIT,
+    VALUE,
+    WEIGHT,
+    Cones,
+    Matrix,
+)
+from proxdsl.kernels.primitives import clear, scale_into
 
 # The rows of the table of entries. SCALING is W's own vector, and MEETING is W·y.
 SLACK, DUAL, D_SLACK, D_DUAL, SCALING, MEETING, SPARE, OTHER = 0, 1, 2, 3, 4, 5, 6, 7
 ROWS = 8
 # The rows of the table of cones. SIDE is -1 at the apex, 1 inside, and 0 on the edge.
-UNIT, STRETCH, SLACK_LIFT, DUAL_LIFT, SIDE, EARLIER_STRETCH = 0, 1, 2, 3, 4, 5
+OWN_UNIT, STRETCH, SLACK_LIFT, DUAL_LIFT, SIDE, EARLIER_STRETCH = 0, 1, 2, 3, 4, 5
 CONE_ROWS = 6
 CAUTION = 1.03  # an iterate that comes nearer to a cone's edge is slow to get away
 
@@ -45,21 +60,29 @@ def scaled(w: Array, x: Array, head: int, end: int, stretch: float, way: float, 
         out[i] = factor * (x[i] + share * w[i])
 
 
-def begin(nodes: Array, heads: Array, t: Array, c: Array, value: Array, price: float) -> None:
+def begin_cones(cones: Cones, at: Array, price: float) -> None:
+    nodes, heads, t, c, value = cones.nodes, cones.heads, cones.table, cones.each, at[VALUE]
+    for row in range(ROWS):
+        clear(t[row])
+    for row in range(CONE_ROWS):
+        clear(c[row])
     for k in range(len(heads) - 1):
-        head, end, rate = heads[k], heads[k + 1], price / c[UNIT, k] ** 2
+        c[OWN_UNIT, k] = at[UNIT, nodes[heads[k]]]
+        head, end, rate = heads[k], heads[k + 1], price / c[OWN_UNIT, k] ** 2
         for i in span(head, end):
             t[SLACK, i], t[DUAL, i] = -value[nodes[i]], 0.0
         length = np.sqrt(tail_product(t[SLACK], t[SLACK], head, end))
-        margin = c[UNIT, k] + length / 2
-        t[DUAL, head] = rate * (max(value[nodes[head]], 0.0) + c[UNIT, k])
+        margin = c[OWN_UNIT, k] + length / 2
+        t[DUAL, head] = rate * (max(value[nodes[head]], 0.0) + c[OWN_UNIT, k])
         t[SLACK, head] = max(t[SLACK, head], length) + margin
 
 
-def weigh(
-    nodes: Array, heads: Array, t: Array, c: Array, value: Array, weight: Array, spokes: Array
-) -> tuple[float, float, float]:
+def weigh_cones(cones: Cones, at: Array) -> tuple[float, float, float]:
     """Gives the gap, y·z, and the worst miss in a unit."""
+    nodes, heads, t, c, spokes = cones.nodes, cones.heads, cones.table, cones.each, cones.spokes
+    value, weight = at[VALUE], at[WEIGHT]
+    for node in cones.spare:
+        weight[node] = 1.0
     s, y, w = t[SLACK], t[DUAL], t[SCALING]
     gap = total = worst = 0.0
     for k in range(len(heads) - 1):
@@ -74,7 +97,7 @@ def weigh(
         for i in span(head, end):
             w[i] = (s[i] / s_size - y[i] / y_size) / norm
             total += y[i] * value[nodes[i]]
-            worst = max(worst, abs(value[nodes[i]] + s[i]) / (c[UNIT, k] + s_top))
+            worst = max(worst, abs(value[nodes[i]] + s[i]) / (c[OWN_UNIT, k] + s_top))
         squares = tail_product(w, w, head, end)
         w[head], stretch, gap = np.sqrt(1 + squares), np.sqrt(s_size / y_size), gap + own
         c[EARLIER_STRETCH, k], c[STRETCH, k], spread = c[STRETCH, k], stretch, 1 + 2 * squares
@@ -89,17 +112,8 @@ def weigh(
     return gap, total, worst
 
 
-def aim(
-    nodes: Array,
-    heads: Array,
-    t: Array,
-    c: Array,
-    value: Array,
-    weight: Array,
-    pull: Array,
-    level: float,
-    bend: float,
-) -> None:
+def aim_cones(cones: Cones, at: Array, level: float, bend: float) -> None:
+    nodes, heads, t, c = cones.nodes, cones.heads, cones.table, cones.each
     w, meeting, wanted, other = t[SCALING], t[MEETING], t[SPARE], t[OTHER]
     for k in range(len(heads) - 1):
         head, end, stretch = heads[k], heads[k + 1], c[STRETCH, k]
@@ -115,7 +129,18 @@ def aim(
             wanted[i] = (wanted[i] - wanted[head] * meeting[i]) / meeting[head]
         scaled(w, wanted, head, end, stretch, 1.0, other)
         for i in span(head, end):
-            pull[nodes[i]] -= weight[nodes[i]] * (value[nodes[i]] + other[i])
+            at[PULL, nodes[i]] -= at[WEIGHT, nodes[i]] * (at[VALUE, nodes[i]] + other[i])
+
+
+def cone_changes(cones: Cones, at: Array, width: int, matrix: Matrix) -> None:
+    """Their rows' changes come from x's, since their diagonal is only a part of their weight."""
+    clear(at[GIVEN, width:])
+    scale_into(1.0, at[STEP, :width], at[GIVEN])
+    for node in cones.spare:
+        at[GIVEN, node] = at[CHANGE, node] = 0.0
+    multiply(matrix, at[GIVEN], at[IMAGE])
+    for node in cones.nodes:
+        at[CHANGE, node] = at[IMAGE, node]
 
 
 def closing_speed(x: Array, dx: Array, head: int, end: int) -> float:
@@ -128,11 +153,11 @@ def closing_speed(x: Array, dx: Array, head: int, end: int) -> float:
     return (np.sqrt(squares) - top) / size
 
 
-def follow(
-    nodes: Array, heads: Array, t: Array, value: Array, change: Array, step: Array, facts: Array
-) -> None:
-    """Complete the direction, and add to the `facts` about it."""
-    primal = dual = by_primal = by_dual = by_both = 0.0
+def follow_cones(cones: Cones, at: Array, rates: Rates) -> Rates:
+    """Complete the direction, and add to the hinges' `rates`."""
+    nodes, heads, t = cones.nodes, cones.heads, cones.table
+    value, change, step = at[VALUE], at[CHANGE], at[STEP]
+    primal, dual, by_primal, by_dual, by_both = rates
     for k in range(len(heads) - 1):
         head, end = heads[k], heads[k + 1]
         for i in span(head, end):
@@ -140,28 +165,28 @@ def follow(
             t[D_SLACK, i], t[D_DUAL, i] = ds, dy
             by_primal, by_dual = by_primal + ds * t[DUAL, i], by_dual + dy * t[SLACK, i]
             by_both += ds * dy
-        primal = max(primal, closing_speed(t[SLACK], t[D_SLACK], head, end))
-        dual = max(dual, closing_speed(t[DUAL], t[D_DUAL], head, end))
-    note(facts, primal * CAUTION, dual * CAUTION, by_primal, by_dual, by_both)
+        primal = max(primal, CAUTION * closing_speed(t[SLACK], t[D_SLACK], head, end))
+        dual = max(dual, CAUTION * closing_speed(t[DUAL], t[D_DUAL], head, end))
+    return primal, dual, by_primal, by_dual, by_both
 
 
-def pin(
-    nodes: Array,
-    heads: Array,
-    t: Array,
-    c: Array,
-    value: Array,
-    price: float,
-    give: float,
-    guess: bool,
-) -> int:
+def advance_cones(cones: Cones, at: Array, length: float, dual_length: float) -> None:
+    t = cones.table
+    for i in range(len(cones.nodes)):
+        t[SLACK, i] += length * t[D_SLACK, i]
+        t[DUAL, i] += dual_length * t[D_DUAL, i]
+        at[FORCE, cones.nodes[i]] += t[DUAL, i]
+
+
+def pin_cones(cones: Cones, at: Array, price: float, give: float, guess: bool) -> int:
     """Split s - rate·y into parts in opposite cones, which are complementary.
 
     The lifts take them just inside, for W. A `guess` takes its rate from the W one step back.
     """
+    nodes, heads, t, c, value = cones.nodes, cones.heads, cones.table, cones.each, at[VALUE]
     changed, both = 0, t[SPARE]
     for k in range(len(heads) - 1):
-        head, end, unit = heads[k], heads[k + 1], c[UNIT, k]
+        head, end, unit = heads[k], heads[k + 1], c[OWN_UNIT, k]
         rate = c[STRETCH, k] ** 2 if c[SIDE, k] == 0 else unit**2 / price
         rate = c[EARLIER_STRETCH, k] ** 2 if guess else rate
         for i in span(head, end):
@@ -175,8 +200,29 @@ def pin(
             if side == 0:
                 kept = top if i == head else top * both[i] / length
             t[SLACK, i], t[DUAL, i] = kept, (kept - both[i]) / rate
+            at[FORCE, nodes[i]] += t[DUAL, i]
         s_top, y_top = t[SLACK, head], t[DUAL, head]
         c[SIDE, k] = side
         c[SLACK_LIFT, k] = s_top * give if side == 0 else unit * (give if side < 0 else 0.1)
         c[DUAL_LIFT, k] = y_top * give if side == 0 else price / unit * (give if side > 0 else 0.1)
     return changed
+
+
+def hold_cones(cones: Cones, at: Array) -> None:
+    """The weights and pulls of a step that keeps each cone on its side."""
+    weigh_cones(cones, at)
+    for i, node in enumerate(cones.nodes):
+        at[PULL, node] -= at[WEIGHT, node] * (at[VALUE, node] + cones.table[SLACK, i])
+
+
+def push_cones(cones: Cones, at: Array) -> None:
+    """The duals' part of such a step."""
+    for i, node in enumerate(cones.nodes):
+        cones.table[DUAL, i] += at[STEP, node]
+
+
+def mark_apexes(cones: Cones, exact: Array) -> None:
+    for k in range(len(cones.heads) - 1):
+        if cones.each[SIDE, k] < 0:
+            for i in span(cones.heads[k], cones.heads[k + 1]):
+                exact[cones.nodes[i]] = 0.0

@@ -9,35 +9,26 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.compiler import allocating
 from proxdsl.kernels.interior.indices import span
-from proxdsl.kernels.primitives import axpy, inner
+from proxdsl.kernels.interior.state import Leading
+from proxdsl.kernels.primitives import axpy
 
 # The rows of `columns`, which has an entry for each leading node.
 START, SPLIT, SLOT, SOURCE = 0, 1, 2, 3
 LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
 
 
-def eliminate(
-    diagonal: Array,
-    entries: Array,
-    places: Array,
-    block: Array,
-    steady: int,
-    order: Array,
-    columns: Array,
-    below: Array,
-    lines: Array,
-    stored: Array,
-    pivots: Array,
-) -> None:
+@allocating
+def eliminate(f: Leading, diagonal: Array, entries: Array) -> None:
     """Factor the leading columns, and update the trailing block's upper half by the sparse ones.
 
     Column k has the rows `below[START[k]:START[k + 1]]`, of which those from SPLIT[k] are trailing.
     If it is full, it has `lines[SLOT[k]]`, which begins as `block[SOURCE[k]]` unless that is -1.
-    The first `steady` lines are left as they are.
     """
-    size, leading, width = len(order), columns.shape[1] - 1, lines.shape[1]
-    start, split, slot = columns[START], columns[SPLIT], columns[SLOT]
+    order, below, stored, pivots = f.order, f.below, f.stored, f.pivots
+    size, leading, width = len(order), len(pivots), len(order) - len(pivots)
+    start, split, slot = f.columns[START], f.columns[SPLIT], f.columns[SLOT]
     for p in range(len(below)):
         stored[p] = 0.0
     for k in range(width):
@@ -45,7 +36,7 @@ def eliminate(
         for i in range(width - k):
             row[i] = 0.0
     for e in range(len(entries)):
-        stored[places[e]] += entries[e]
+        stored[f.places[e]] += entries[e]
     corner = len(below) - leading * (width + 1)  # so that positions index the trailing block
 
     # Each finished column waits in the list of the next row that it updates.
@@ -81,120 +72,63 @@ def eliminate(
         if start[k] < (split[k] if slot[k] >= 0 else start[k + 1]):
             cursor[k], behind[k] = start[k], waiting[below[start[k]]]
             waiting[below[start[k]]] = k
-    fill_lines(block, steady, columns, below, lines, stored, pivots)
 
 
 def fill_lines(
-    block: Array,
-    steady: int,
-    columns: Array,
-    below: Array,
-    lines: Array,
-    stored: Array,
-    pivots: Array,
+    f: Leading, block: Array, scales: Array, lines: Array, first: int, last: int
 ) -> None:
-    """The full columns' trailing parts, once their leading parts are factored."""
-    leading, width = len(pivots), lines.shape[1]
-    start, split, slot, source = columns[START], columns[SPLIT], columns[SLOT], columns[SOURCE]
-    for k in range(leading):
-        if slot[k] >= steady:
+    """These lines, times the `scales`, once the leading parts of their columns are factored."""
+    below, stored, pivots, leading = f.below, f.stored, f.pivots, len(f.pivots)
+    start, split, slot, source = (
+        f.columns[START],
+        f.columns[SPLIT],
+        f.columns[SLOT],
+        f.columns[SOURCE],
+    )
+    for k in range(leading if first < last else 0):
+        if first <= slot[k] < last:
             line, shrink, copied = lines[slot[k]], 1 / np.sqrt(abs(pivots[k])), 0
             if source[k] >= 0:
                 given, copied = block[source[k]], block.shape[1]
                 for i in range(copied):
-                    line[i] = shrink * given[i]
-            for i in span(copied, width):
+                    line[i] = shrink * given[i] * scales[i]
+            for i in span(copied, len(line)):
                 line[i] = 0.0
             for p in span(split[k], start[k + 1]):
-                line[np.int64(below[p]) - leading] += stored[p] * pivots[k] * shrink
-    for k in range(leading):
-        if slot[k] >= steady:
+                place = np.int64(below[p]) - leading
+                line[place] += stored[p] * pivots[k] * shrink * scales[place]
+    for k in range(leading if first < last else 0):
+        if first <= slot[k] < last:
             for p in span(start[k], split[k]):
                 share = stored[p] * np.sqrt(abs(pivots[k] / pivots[below[p]]))
                 axpy(-share, lines[slot[k]], lines[slot[below[p]]])
 
 
-def copy_scaled(
-    block: Array, scales: Array, sign: float, top: int, left: int, part: Array, dust: float
-) -> None:
-    """Fill `part` from the block's upper half at (top, left), scaled on both sides, plus `dust`."""
-    for k in range(len(part)):
-        row, given, own = part[k], block[top + k][left:], scales[left:]
-        factor = sign * scales[top + k]
-        for i in span(k if top == left else 0, len(row)):
-            row[i] = factor * given[i] * own[i] + dust
-
-
-def forward(
-    right: Array,
-    order: Array,
-    columns: Array,
-    below: Array,
-    lines: Array,
-    stored: Array,
-    pivots: Array,
-    w: Array,
-) -> None:
-    """Put `right` in order as w, and solve down to the trailing block's right side."""
-    leading = columns.shape[1] - 1
-    start, split, slot, tail = columns[START], columns[SPLIT], columns[SLOT], w[leading:]
-    for k in range(len(order)):
-        w[k] = right[order[k]]
-    for k in range(leading):
+def forward(f: Leading, right: Array) -> None:
+    """Put `right` in order, and solve down to the trailing block and the lines' loads on it."""
+    start, split, slot, w = f.columns[START], f.columns[SPLIT], f.columns[SLOT], f.ordered
+    below, stored, pivots = f.below, f.stored, f.pivots
+    for k in range(len(w)):
+        w[k] = right[f.order[k]]
+    for k in range(len(pivots)):
         own = w[k]
         for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
             w[below[p]] -= stored[p] * own
         w[k] = own / pivots[k]
         if slot[k] >= 0:
-            axpy(-w[k] * np.sqrt(abs(pivots[k])), lines[slot[k]], tail)
+            f.loads[slot[k]] = -w[k] * np.sqrt(abs(pivots[k]))
 
 
-def backward(
-    answer: Array,
-    order: Array,
-    columns: Array,
-    below: Array,
-    lines: Array,
-    stored: Array,
-    pivots: Array,
-    w: Array,
-) -> None:
-    """Once the trailing part of w is solved for, solve for the rest, and undo the order."""
-    leading = columns.shape[1] - 1
-    start, split, slot, tail = columns[START], columns[SPLIT], columns[SLOT], w[leading:]
-    for k in range(leading - 1, -1, -1):
+def backward(f: Leading, answer: Array) -> None:
+    """Once the trailing block is solved for, solve for the rest, and undo the order."""
+    start, split, slot, w = f.columns[START], f.columns[SPLIT], f.columns[SLOT], f.ordered
+    below, stored, pivots = f.below, f.stored, f.pivots
+    for k in range(len(pivots) - 1, -1, -1):
         own = w[k]
         if slot[k] >= 0:
-            own -= inner(lines[slot[k]], tail) * np.sqrt(abs(pivots[k])) / pivots[k]
+            own -= f.loads[slot[k]] * np.sqrt(abs(pivots[k])) / pivots[k]
         for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
             own -= stored[p] * w[below[p]]
         w[k] = own
-    for k in range(len(order)):
-        answer[order[k]] = w[k]
-
-
-def multiply(
-    w: Array,
-    first: Array,
-    second: Array,
-    entries: Array,
-    block: Array,
-    along: Array,
-    across: Array,
-    spare: Array,
-    answer: Array,
-) -> None:
-    """The product with the matrix less its diagonal. `block` joins nodes `along` to `across`."""
-    for k in range(len(answer)):
-        answer[k] = 0.0
-    for e in range(len(entries)):
-        answer[first[e]] += entries[e] * w[second[e]]
-        answer[second[e]] += entries[e] * w[first[e]]
-    given, total = spare[0], spare[1]
-    for i in range(len(across)):
-        given[i], total[i] = w[across[i]], 0.0
-    for k in range(len(along)):
-        answer[along[k]] += inner(block[k], given)
-        axpy(w[along[k]], block[k], total)
-    for i in range(len(across)):
-        answer[across[i]] += total[i]
+    for k in range(len(w)):
+        answer[f.order[k]] = w[k]

@@ -3,7 +3,7 @@
 With no softness that is a kink, a bound (one end infinite) or an equation (both). With some, it
 is a square, a squared hinge or Huber's loss. At its optimum, z - CENTRE - SOFTNESS·u is
 OVER - UNDER, where OVER·(HIGH - u) and UNDER·(u - LOW) are zero. A Newton step has
-du = STIFFNESS·(dz - REST), and each hinge adds to its node's `weight` and `pull` accordingly.
+du = STIFFNESS·(dz - REST), and each hinge adds to its node's weight and pull accordingly.
 """
 
 from __future__ import annotations
@@ -11,20 +11,58 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.compiler import inlined
+from proxdsl.kernels.interior.state import (
+    CHANGE,
+    FORCE,
+    IS_STEADY,
+    PULL,
+    SAVED,
+    UNIT,
+    VALUE,
+    WEIGHT,
+    Hinges,
+)
+from proxdsl.kernels.primitives import clear, scale_into
 
 # The rows of the table. RISE is HIGH - u and FALL is u - LOW, kept apart to keep their digits.
-LOW, HIGH, CENTRE, SOFTNESS, UNIT = 0, 1, 2, 3, 4
+LOW, HIGH, CENTRE, SOFTNESS, OWN_UNIT = 0, 1, 2, 3, 4
 DUAL, RISE, OVER, FALL, UNDER = 5, 6, 7, 8, 9
 STIFFNESS, REST, D_DUAL, D_OVER, D_UNDER, SIDE = 10, 11, 12, 13, 14, 15
 ROWS = 16
+DIRECTION_ROWS = 4  # from REST on
 FAR = 10.0  # units from a bound, beyond which it starts with less force
 
+Rates = tuple[float, float, float, float, float]
 
-def begin(nodes: Array, t: Array, value: Array, price: float) -> None:
-    """A point inside, near these values, at which each product is about the price or more."""
+
+@inlined
+def sides_of(t: Array, j: int) -> int:
+    return int(t[LOW, j] > -np.inf) + int(t[HIGH, j] < np.inf)
+
+
+def survey_hinges(h: Hinges, at: Array, counts: Array) -> tuple[int, bool]:
+    """Count each node's hinges, and mark the steady nodes. Gives the number of complementary pairs,
+    and whether any hinge is soft.
+    """
+    pairs, has_squares = 0, False
+    for j in range(len(h.nodes)):
+        node, sides, is_soft = h.nodes[j], sides_of(h.table, j), h.table[SOFTNESS, j] > 0
+        at[IS_STEADY, node] = is_soft and sides == 0 and counts[node] == 0
+        counts[node] += 1
+        pairs, has_squares = pairs + sides, has_squares or is_soft
+    return pairs, has_squares
+
+
+def begin_hinges(h: Hinges, at: Array, price: float) -> None:
+    """A point inside, near the nodes' values, at which each product is about the price or more."""
+    nodes, t, value = h.nodes, h.table, at[VALUE]
+    for row in range(STIFFNESS, ROWS):
+        clear(t[row])
     for j in range(len(nodes)):
+        t[OWN_UNIT, j] = at[UNIT, nodes[j]]
         away, low, high = value[nodes[j]] - t[CENTRE, j], t[LOW, j], t[HIGH, j]
-        unit, softness = t[UNIT, j], t[SOFTNESS, j]
+        unit, softness = t[OWN_UNIT, j], t[SOFTNESS, j]
         u, margin = 0.0, unit
         if low > -np.inf and high < np.inf:
             u, margin = (low + high) / 2, 2 * price / (high - low)
@@ -42,26 +80,28 @@ def begin(nodes: Array, t: Array, value: Array, price: float) -> None:
             t[FALL, j], t[UNDER, j] = u - low, max(-away, 0.0) + margin
 
 
-def weigh(
-    nodes: Array, t: Array, value: Array, weight: Array, give: float
-) -> tuple[float, float, float]:
+def weigh_hinges(h: Hinges, at: Array, give: float) -> tuple[float, float, float]:
     """Gives the gap, the hinges' value at u, and the worst miss in a unit. Equations `give`."""
+    nodes, t, value, weight = h.nodes, h.table, at[VALUE], at[WEIGHT]
     gap = total = worst = 0.0
     for j in range(len(nodes)):
         over, under, u, softness = t[OVER, j], t[UNDER, j], t[DUAL, j], t[SOFTNESS, j]
         away, yielding = value[nodes[j]] - t[CENTRE, j], over / t[RISE, j] + under / t[FALL, j]
         if yielding + softness == 0:
-            yielding = give * t[UNIT, j] ** 2
+            yielding = give * t[OWN_UNIT, j] ** 2
         t[STIFFNESS, j] = 1 / (softness + yielding)
         weight[nodes[j]] += t[STIFFNESS, j]
         gap += over * t[RISE, j] + under * t[FALL, j]
         total += u * (away - softness * u / 2)
-        worst = max(worst, abs(away - softness * u - over + under) / (t[UNIT, j] + over + under))
+        worst = max(
+            worst, abs(away - softness * u - over + under) / (t[OWN_UNIT, j] + over + under)
+        )
     return gap, total, worst
 
 
-def aim(nodes: Array, t: Array, value: Array, pull: Array, level: float, bend: float) -> None:
+def aim_hinges(h: Hinges, at: Array, level: float, bend: float) -> None:
     """Aim each product at `level`, less `bend` times what the last direction adds to it."""
+    nodes, t, value, pull = h.nodes, h.table, at[VALUE], at[PULL]
     for j in range(len(nodes)):
         du, over, under = bend * t[D_DUAL, j], 0.0, 0.0
         if t[HIGH, j] < np.inf:
@@ -74,10 +114,12 @@ def aim(nodes: Array, t: Array, value: Array, pull: Array, level: float, bend: f
         pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
 
 
-def correct(
-    nodes: Array, t: Array, pull: Array, level: float, length: float, dual_length: float
-) -> None:
+def correct_hinges(h: Hinges, at: Array, level: float, length: float, dual_length: float) -> None:
     """Aim again, so that after steps of these lengths no product is far from `level`."""
+    nodes, t, pull = h.nodes, h.table, at[PULL]
+    scale_into(1.0, at[CHANGE], at[SAVED])
+    for row in range(len(h.saved)):
+        scale_into(1.0, t[REST + row], h.saved[row])
     for j in range(len(nodes)):
         du = t[D_DUAL, j]
         if t[HIGH, j] < np.inf:
@@ -93,12 +135,22 @@ def correct(
         pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
 
 
+def uncorrect_hinges(h: Hinges, at: Array) -> None:
+    """Go back to the direction before the last correction."""
+    scale_into(1.0, at[SAVED], at[CHANGE])
+    for row in range(len(h.saved)):
+        scale_into(1.0, h.saved[row], h.table[REST + row])
+
+
 def evening(product: float, level: float) -> float:
     return max(min(max(product, level / 10), 10 * level) - product, -10 * level)
 
 
-def follow(nodes: Array, t: Array, change: Array, facts: Array) -> None:
-    """Complete the direction, and add to the `facts` about it."""
+def follow_hinges(h: Hinges, at: Array) -> Rates:
+    """Complete the direction. Gives 1 over the longest primal and dual steps, and then the gap's
+    rate in each and in both.
+    """
+    nodes, t, change = h.nodes, h.table, at[CHANGE]
     primal = dual = by_primal = by_dual = by_both = 0.0
     for j in range(len(nodes)):
         du = t[D_DUAL, j] = t[STIFFNESS, j] * (change[nodes[j]] - t[REST, j])
@@ -114,19 +166,12 @@ def follow(nodes: Array, t: Array, change: Array, facts: Array) -> None:
             primal, dual = max(primal, -d_under / t[UNDER, j]), max(dual, closing)
             by_primal, by_dual = by_primal + d_under * t[FALL, j], by_dual + du * t[UNDER, j]
             by_both += du * d_under
-    note(facts, primal, dual, by_primal, by_dual, by_both)
+    return primal, dual, by_primal, by_dual, by_both
 
 
-def note(
-    facts: Array, primal: float, dual: float, by_primal: float, by_dual: float, by_both: float
-) -> None:
-    """1 over the longest primal and dual steps, then the gap's rate in each and in both."""
-    facts[0], facts[1] = max(facts[0], primal), max(facts[1], dual)
-    facts[2], facts[3], facts[4] = facts[2] + by_primal, facts[3] + by_dual, facts[4] + by_both
-
-
-def advance(nodes: Array, t: Array, length: float, dual_length: float, force: Array) -> None:
+def advance_hinges(h: Hinges, at: Array, length: float, dual_length: float) -> None:
     """Take the step, and add each u to its node's force."""
+    nodes, t, force = h.nodes, h.table, at[FORCE]
     for j in range(len(nodes)):
         du = dual_length * t[D_DUAL, j]
         t[DUAL, j] += du
@@ -137,26 +182,20 @@ def advance(nodes: Array, t: Array, length: float, dual_length: float, force: Ar
             t[FALL, j] += du
             t[UNDER, j] += length * t[D_UNDER, j]
         force[nodes[j]] += t[DUAL, j]
+    for j in h.guarded:  # their slacks keep more digits than they do
+        at[VALUE, nodes[j]] = t[OVER, j]
 
 
-def pin(
-    nodes: Array,
-    t: Array,
-    value: Array,
-    change: Array,
-    forces: Array,
-    price: float,
-    give: float,
-    guess: bool,
-) -> int:
+def pin_hinges(h: Hinges, at: Array, price: float, give: float, guess: bool) -> int:
     """Hold u at an end (SIDE is ±1) or z at its kink (0). Gives how many hinges changed sides.
 
     A `guess` goes by which of each pair shrank more in the last step from the inside.
-    Otherwise the last `change` is taken, and a hinge changes sides only if it has crossed over.
+    Otherwise the last change is taken, and a hinge changes sides only if it has crossed over.
     """
+    nodes, t, value, change, forces = h.nodes, h.table, at[VALUE], at[CHANGE], at[FORCE]
     changed = 0
     for j in range(len(nodes)):
-        low, high, unit, side = t[LOW, j], t[HIGH, j], t[UNIT, j], t[SIDE, j]
+        low, high, unit, side = t[LOW, j], t[HIGH, j], t[OWN_UNIT, j], t[SIDE, j]
         u = t[DUAL, j]
         if guess:
             du = t[D_DUAL, j]
@@ -180,10 +219,20 @@ def pin(
     return changed
 
 
-def hold(nodes: Array, t: Array, value: Array, weight: Array, pull: Array) -> None:
+def hold_hinges(h: Hinges, at: Array) -> None:
     """The weights and pulls of a step that keeps each hinge on its side."""
+    nodes, t, value, weight, pull = h.nodes, h.table, at[VALUE], at[WEIGHT], at[PULL]
     for j in range(len(nodes)):
         away = value[nodes[j]] - t[CENTRE, j] - t[SOFTNESS, j] * t[DUAL, j]
         t[REST, j] = -away if t[SIDE, j] == 0 else 0.0
         weight[nodes[j]] += t[STIFFNESS, j]
         pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
+
+
+def mark_kinks(h: Hinges, exact: Array) -> None:
+    """Give each node that a pinned hinge holds its very value."""
+    for j in range(len(h.nodes)):
+        if h.table[SIDE, j] == 0 and not h.table[SOFTNESS, j] > 0:
+            exact[h.nodes[j]] = h.table[CENTRE, j]
+    for j in h.guarded:
+        exact[h.nodes[j]] = np.nan

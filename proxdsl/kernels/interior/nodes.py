@@ -1,43 +1,106 @@
-"""Passes over all nodes. The first `width` are variables, and the rest are rows."""
+"""Passes over the table of nodes."""
 
 from __future__ import annotations
 
 from proxdsl.arrays import Array
+from proxdsl.kernels.interior.indices import span
+from proxdsl.kernels.interior.state import (
+    CHANGE,
+    COST,
+    DIAGONAL,
+    FLOOR,
+    FORCE,
+    GIVEN,
+    IMAGE,
+    IS_STEADY,
+    OFFSET,
+    PULL,
+    RESIDUAL,
+    STEP,
+    UNIT,
+    VALUE,
+    WEIGHT,
+    Matrix,
+)
+from proxdsl.kernels.primitives import axpy, clear, inner, scale_into
 
 
-def unknowns(width: int, value: Array, force: Array, w: Array) -> None:
-    """What the matrix multiplies: x, and the rows' forces."""
-    for k in range(len(w)):
-        w[k] = value[k] if k < width else force[k]
+def multiply(m: Matrix, w: Array, answer: Array) -> None:
+    """A·w at the rows, and Aᵀ·w at the variables."""
+    clear(answer)
+    for e in range(len(m.entries)):
+        answer[m.first[e]] += m.entries[e] * w[m.second[e]]
+        answer[m.second[e]] += m.entries[e] * w[m.first[e]]
+    given, total = m.spare[0], m.spare[1]
+    for i in range(len(m.across)):
+        given[i], total[i] = w[m.across[i]], 0.0
+    for k in range(len(m.along)):
+        answer[m.along[k]] += inner(m.block[k], given)
+        axpy(w[m.along[k]], m.block[k], total)
+    for i in range(len(m.across)):
+        answer[m.across[i]] += total[i]
 
 
-def take_product(
-    width: int, image: Array, offset: Array, force: Array, value: Array, residual: Array
-) -> None:
-    """From that product, the force left on each variable, and each row's value."""
+def set_floors(at: Array, width: int, price: float) -> None:
+    for k in range(at.shape[1]):
+        at[FLOOR, k] = (1 - at[IS_STEADY, k]) * price / at[UNIT, k] ** 2
+        at[FLOOR, k] *= 1.0 if k < width else 1e-20
+
+
+def take_product(at: Array, width: int, m: Matrix, spare_nodes: Array) -> float:
+    """From x and the forces: the rows' values, and the residuals. Gives the linear term."""
+    scale_into(1.0, at[VALUE, :width], at[GIVEN])
+    scale_into(1.0, at[FORCE, width:], at[GIVEN, width:])
+    multiply(m, at[GIVEN], at[IMAGE])
     for k in range(width):
-        residual[k] = image[k] + force[k]
-    for k in range(width, len(image)):
-        value[k] = image[k] + offset[k]
+        at[RESIDUAL, k] = at[IMAGE, k] + at[FORCE, k]
+    for k in span(width, at.shape[1]):
+        at[VALUE, k] = at[IMAGE, k] + at[OFFSET, k]
+    for k in spare_nodes:
+        at[RESIDUAL, k] = 0.0
+    return inner(at[COST, :width], at[VALUE])
 
 
 def largest_product(x: Array, y: Array) -> float:
     """NaN counts as the largest."""
-    largest = 0.0
+    largest = total = 0.0
     for k in range(len(x)):
         own = abs(x[k] * y[k])
-        largest = largest if own <= largest or largest != largest else own
-    return largest
+        largest, total = own if own > largest else largest, total + own
+    return largest if total == total else total
 
 
-def right_side(residual: Array, diagonal: Array, pull: Array, right: Array) -> None:
-    """The Newton system's right side. The pulls are used up."""
-    for k in range(len(pull)):
-        right[k] = pull[k] - residual[k] if k < len(residual) else -pull[k] * diagonal[k]
-        pull[k] = 0.0
+def worst_pull(at: Array) -> float:
+    """The largest move that a node's own pull asks for, relative to its size."""
+    for k in range(at.shape[1]):
+        at[IMAGE, k] = 1 / (at[WEIGHT, k] * (at[UNIT, k] + abs(at[VALUE, k])))
+    return largest_product(at[PULL], at[IMAGE])
 
 
-def changes(width: int, diagonal: Array, step: Array, right: Array) -> None:
+def set_diagonal(at: Array, width: int) -> None:
+    scale_into(1.0, at[WEIGHT, :width], at[DIAGONAL])
+    for k in span(width, at.shape[1]):
+        at[DIAGONAL, k] = -1 / at[WEIGHT, k]
+
+
+def right_side(at: Array, width: int) -> None:
+    """The Newton system's right side, in CHANGE. The pulls are used up."""
+    for k in range(width):
+        at[CHANGE, k] = at[PULL, k] - at[RESIDUAL, k]
+    for k in span(width, at.shape[1]):
+        at[CHANGE, k] = -at[PULL, k] * at[DIAGONAL, k]
+    clear(at[PULL])
+
+
+def shortfall(at: Array, m: Matrix) -> None:
+    """What STEP leaves of the right side, in GIVEN."""
+    multiply(m, at[STEP], at[IMAGE])
+    for k in range(at.shape[1]):
+        at[GIVEN, k] = at[CHANGE, k] - (at[IMAGE, k] + at[DIAGONAL, k] * at[STEP, k])
+
+
+def changes(at: Array, width: int) -> None:
     """Turn the right side into each value's change, given the system's answer."""
-    for k in range(len(step)):
-        right[k] = step[k] if k < width else right[k] - step[k] * diagonal[k]
+    scale_into(1.0, at[STEP, :width], at[CHANGE])
+    for k in span(width, at.shape[1]):
+        at[CHANGE, k] -= at[STEP, k] * at[DIAGONAL, k]

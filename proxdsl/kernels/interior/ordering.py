@@ -5,21 +5,24 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.compiler import allocating, inlined
 from proxdsl.kernels.interior.indices import span
 
 # What `roles` says of a node. Elimination makes the neighbours of a FULL node FULL too.
 PLAIN, FULL, TRAILING = 0, 1, 2
 FULL_DEGREE = 6  # what a dense line counts for: enough to come after its sparse neighbours
+LATE_DEGREE = 20
 
 
+@allocating
 def minimum_degree(
-    first: Array, second: Array, roles: Array, budget: float, lines: Array
+    first: Array, second: Array, roles: Array, budget: float, lines: Array, late: int
 ) -> tuple[Array, Array, Array]:
     """Eliminate the node of least degree until the rest is nearly dense, and mark that TRAILING.
 
     The edges join `first` to `second`. It gives the order, and for each node in it the start of
     its neighbours at that time. All the dense block's `lines` are eliminated. The order is empty
-    if the work would pass the budget.
+    if the work would pass the budget. The first `late` nodes wait for most of the others.
     """
     size = len(roles)
     count, room = np.zeros(size, np.int64), np.full(size, 2, np.int64)
@@ -41,7 +44,7 @@ def minimum_degree(
     least, seen, stamp = size, np.zeros(size, np.int64), 0
     for v in range(size - 1, -1, -1):
         if roles[v] != TRAILING:
-            least = min(least, file_under(after, before, v, count[v] + FULL_DEGREE * roles[v]))
+            least = min(least, file_under(after, before, v, rank(count, roles, v, late)))
     order, starts, done = np.empty(size, np.int64), np.zeros(size + 1, np.int64), 0
     is_line = np.zeros(size, np.bool_)
     for k in range(len(lines)):
@@ -76,12 +79,17 @@ def minimum_degree(
             seen[v], roles[v] = stamp, max(roles[v], roles[pivot])
             count[v] = weed(pool, start[v], count[v] + degree, seen, stamp, pivot)
             after[before[v]], before[after[v]] = after[v], before[v]
-            least = min(least, file_under(after, before, v, count[v] + FULL_DEGREE * roles[v]))
+            least = min(least, file_under(after, before, v, rank(count, roles, v, late)))
 
     neighbours = np.empty(starts[done], np.uint32)
     for k in range(done):
         move(pool, start[order[k]], neighbours, starts[k], count[order[k]])
     return order[:done], starts[: done + 1], neighbours
+
+
+@inlined
+def rank(count: Array, roles: Array, v: int, late: int) -> int:
+    return count[v] + FULL_DEGREE * roles[v] + LATE_DEGREE * (v < late)
 
 
 def file_under(after: Array, before: Array, v: int, degree: int) -> int:

@@ -5,19 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.methods.interior.compiled import MULTIPLY
+from proxdsl.kernels.interior.state import Matrix
 from proxdsl.methods.interior.program import Program
 from proxdsl.operators.entries import Patch
 
 NONE = np.zeros(0, int)
 MOST_PADDING = 6  # the dense block may be this many times the size of the data in it
+LEAST_TAIL, LONG_ROW = 10_000, 60  # entries, in the whole matrix and in a row
 
 
 class NodeMatrix:
     """`entries[e]` joins `first[e]` to `second[e]`, and `block` joins `along` to `across`.
 
-    The block lies so that it is cheaper to eliminate the nodes `along` it first. `steady` marks the
-    nodes whose diagonal never changes.
+    The first `live` entries change. The block lies so that it is cheaper to eliminate the nodes
+    `along` it first. `steady` marks the nodes whose diagonal never changes.
     """
 
     def __init__(self, program: Program, steady: Array) -> None:
@@ -28,26 +29,34 @@ class NodeMatrix:
         live = [Patch(one, other, np.zeros(len(one))) for one, other in program.live]
         listed = zip(*live, *triples, Patch(NONE, NONE, np.zeros(0)), strict=True)
         first, second, entries = map(np.concatenate, listed)
-        self.fixed = slice(program.live_count, None)
-        if not entries[self.fixed].all():
+        self.live = program.live_count
+        if np.count_nonzero(entries) < len(entries) - self.live:
             kept = entries != 0
-            kept[: program.live_count] = True
+            kept[: self.live] = True
             first, second, entries = first[kept], second[kept], entries[kept]
-        self.first, self.second, self.entries = first % size, second % size, entries
+        first, second = first % size, second % size
+        is_tail = not blocks and len(entries) > LEAST_TAIL
+        if is_tail:
+            blocks, kept = dense_tail(Patch(first, second, entries), self.live, steady)
+            first, second, entries = first[kept], second[kept], entries[kept]
+        self.first, self.second, self.entries = first, second, entries
         rows, columns = (union([patch[side] for patch in blocks], size) for side in (0, 1))
         tall, wide = (
-            np.count_nonzero(~steady[one]) * len(other) ** 2 + len(other) ** 3 / 3
+            (len(one) - np.count_nonzero(steady[one])) * len(other) ** 2 + len(other) ** 3 / 3
             for one, other in ((rows, columns), (columns, rows))
         )
-        self.is_tall = tall <= wide
+        self.is_tall = bool(is_tail or tall <= wide)
         self.along, self.across = (rows, columns) if self.is_tall else (columns, rows)
         self.block = np.zeros((len(self.along), len(self.across)))
-        ends = self.first.view(np.uint64), self.second.view(np.uint64)
         spare = np.empty((2, len(self.across)))
-        self.parts = *ends, entries, self.block, self.along, self.across, spare
+        ends = self.first.view(np.uint64), self.second.view(np.uint64)
+        self.parts = Matrix(*ends, entries, self.block, self.along, self.across, spare)
+        upright = self.block if self.is_tall else self.block.T
+        if len(blocks) == 1:
+            upright[:] = blocks[0].values
+            return
         place = np.empty(size, int)
         place[rows], place[columns] = np.arange(len(rows)), np.arange(len(columns))
-        upright = self.block if self.is_tall else self.block.T
         for own, others, values in blocks:
             down, across = as_slice(place[own]), as_slice(place[others])
             is_run = isinstance(down, slice) or isinstance(across, slice)
@@ -87,11 +96,6 @@ class NodeMatrix:
             x[intercept] -= means @ x[columns]
         return x
 
-    def times(self, w: Array, answer: Array) -> Array:
-        """A·w at the rows, and Aᵀ·w at the variables."""
-        MULTIPLY(w, *self.parts, answer)
-        return answer
-
 
 def sort_blocks(blocks: list[Patch], size: int) -> tuple[list[Patch], list[Patch]]:
     """The patches that share the dense block, and as triples those that would waste too much."""
@@ -108,8 +112,30 @@ def sort_blocks(blocks: list[Patch], size: int) -> tuple[list[Patch], list[Patch
     return kept, triples
 
 
+def dense_tail(sparse: Patch, live: int, steady: Array) -> tuple[list[Patch], Array]:
+    """The long steady rows as a block, if they fill one, and which entries are left.
+
+    The sparse factor of a quadratic form ends in such rows, whose product is then made only once.
+    """
+    counts = np.bincount(sparse.rows, minlength=len(steady))
+    is_long = (counts > LONG_ROW) & (steady > 0)
+    is_taken = is_long[sparse.rows]
+    is_taken[:live] = False
+    rows, down = np.unique(sparse.rows[is_taken], return_inverse=True)
+    columns, across = np.unique(sparse.columns[is_taken], return_inverse=True)
+    is_full = len(rows) * len(columns) <= MOST_PADDING * len(down)
+    if not (is_full and 0 < len(columns) <= 3 * len(rows)):  # a wide block is cheaper by its rows
+        return [], slice(None)
+    values = np.bincount(
+        down * len(columns) + across, sparse.values[is_taken], len(rows) * len(columns)
+    )
+    return [Patch(rows, columns, values.reshape(len(rows), -1))], ~is_taken
+
+
 def union(lists: list[Array], size: int) -> Array:
     """The nodes of all the lists, in the order in which they first come."""
+    if len(lists) == 1:
+        return lists[0] % size
     seen, found = np.zeros(size, bool), [NONE]
     for nodes in lists:
         found.append(nodes[~seen[nodes]])

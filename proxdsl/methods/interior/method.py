@@ -11,12 +11,11 @@ from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify_composed
 from proxdsl.emit.splitting.choice import leaves_of
 from proxdsl.methods.interior.ceilings import Declined
-from proxdsl.methods.interior.diagnosis import Runaway, diagnose, find_ray
+from proxdsl.methods.interior.diagnosis import diagnose, find_ray
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
-from proxdsl.methods.retry import with_second_tries
 from proxdsl.operators import Convolution, Matrix, Operator
 from proxdsl.operators.entries import TooLarge
 from proxdsl.operators.image_gradient import ImageGradient
@@ -71,12 +70,10 @@ class Run:
         if warm and (state := self.judge(warm)).status == "optimal":
             yield state
             return
-        best, tried, runaway = State(self.x), list[Answer](), Runaway(self.objective, self.tol)
+        best, tried = State(self.x), list[Answer]()
         for count, answer in enumerate(answers(newton)):
             if answer is None:
                 self.x = self.lowering.point(newton.matrix.uncentred(newton.at.value))
-                if newton.tangents and newton.has_outgrown() and runaway.is_proven(self.x):
-                    yield State(runaway.feasible, "unbounded")
                 yield self.measured() if count % 8 == 5 else State(self.x)
             elif (state := self.judge(answer)).status == "optimal":
                 yield from self.unless_it_fades(state)
@@ -84,7 +81,7 @@ class Run:
             else:
                 tried = [*tried[-7:], answer]
                 best = state if best.gap is None or (state.gap or np.inf) < best.gap else best
-            if newton.is_careful or newton.is_diverging():
+            if newton.is_in_trouble():
                 yield from self.diagnosis()
         for answer in reversed(tried):
             if (state := self.judge(answer, settled=True)).status == "optimal":
@@ -125,6 +122,6 @@ class Run:
 INTERIOR = Method(
     "interior",
     "primal-dual Newton steps from the inside, then exact steps on the active set",
-    with_second_tries(prepare),
+    prepare,
     composed=True,
 )

@@ -1,158 +1,133 @@
-"""A program's iterate, and the Newton system at it.
-
-Variables and equations get a trace of a proximal term around the current point. It keeps every
-pivot away from zero, and does not move the optimum.
-"""
+"""A program's iterate, and the calls to the kernels that move it."""
 
 from __future__ import annotations
 
+from time import perf_counter
+from typing import Any
+
 import numpy as np
 
-from proxdsl.arrays import Array
-from proxdsl.methods.interior.compiled import (
-    CHANGES,
-    LARGEST_PRODUCT,
-    MINIMUM_DEGREE,
-    RIGHT_SIDE,
-    TAKE_PRODUCT,
-    UNKNOWNS,
-)
-from proxdsl.methods.interior.curves import Tangent, tangent_to
+from proxdsl.arrays import Array, filled
+from proxdsl.compiler import Kernel
+from proxdsl.kernels.interior.iterate import is_diverging
+from proxdsl.kernels.interior.state import IS_STEADY, PROGRESS, PULL, REACHED, Iterate
+from proxdsl.methods.interior import compiled
+from proxdsl.methods.interior.host import Host
 from proxdsl.methods.interior.matrix import NodeMatrix
-from proxdsl.methods.interior.parts import Cones, Hinges, Nodes
+from proxdsl.methods.interior.parts import NO_NODES, Nodes, add_cones, add_up, hinges_of, positions
+from proxdsl.methods.interior.pivoted import Pivoted
 from proxdsl.methods.interior.program import Program
 from proxdsl.methods.interior.system import System
+from proxdsl.parallel import OneBlasThread
 
-ROUGH_GIVE = 1e-4
-ROUGH_UNTIL = 1e-5  # the share of the first gap
+WORK_PER_CALL = 2e6  # sparse operations: about a millisecond
+SPIN = 0.2  # seconds for which an idle BLAS thread may keep its core
+NO_TIES, NO_COPIES, NO_PRICES = np.zeros((2, 0), np.uint64), np.zeros((3, 0), int), np.zeros(0)
 
 
 class Newton:
     def __init__(self, program: Program, budget: float) -> None:
-        self.program, self.cones = program, Cones(program) if program.cones else None
+        self.program, (cones, spokes) = program, add_cones(program)
         self.width, size = program.width, program.width + program.height
-        self.at = at = Nodes(size)
-        self.hinges = hinges = Hinges(program, at)
-        self.offset, self.cost = program.gathered(program.offsets), program.gathered(program.costs)
-        # A node with just one square on it has the same weight at every step.
-        self.steady = np.zeros(size, bool)
-        self.steady[hinges.nodes[hinges.is_soft & (hinges.sides == 0)]] = True
-        counts = np.bincount(hinges.nodes, minlength=size)
-        self.steady &= counts == 1
-        self.matrix = NodeMatrix(program, self.steady)
-        if self.matrix.block.size and not counts[: self.width].all():
-            self.matrix.centre((counts == 0) & (self.cost == 0))
-        MINIMUM_DEGREE.for_work(size + len(self.matrix.entries) + self.matrix.block.size / 20)
-        self.system = System(self.matrix, self.width, self.steady, budget)
-        self.parts: list[Hinges | Cones] = [hinges]
-        if self.cones:
-            self.cones.at, self.cones.spokes = at, self.matrix.entries[self.cones.live]
-            self.parts.append(self.cones)
-        self.pairs = sum(part.pairs for part in self.parts)
-        self.tangents, self.is_careful, self.is_rough = list[Tangent](), False, False
-        corner, is_curved = self.system.corner, bool(self.cones or program.curves)
-        if corner and is_curved:
-            corner.rough = None
-        inputs = [own for c in program.curves for own in (c.inputs, c.scales) if own is not None]
-        self.bent = np.unique(np.concatenate(inputs)) if inputs else None
-        self.image, self.given, self.diagonal, self.floor, self.reached = np.zeros((5, size))
-        self.residual = np.zeros(self.width)
-        self.gap = self.first_gap = self.total = self.miss = self.imbalance = np.inf
-        self.give = 0.0  # the proximal terms' weight, in natural units
-        self.lag, self.crawls, self.has_squares = 0.0, 0, bool(hinges.is_soft.any())
+        self.at, hinges, counts = Nodes(program), hinges_of(program), np.zeros(size, int)
+        compiled.LAY_OUT.allowance -= size
+        pairs, has_squares = compiled.SURVEY_HINGES(hinges, self.at.table, counts)
+        self.now = now = np.zeros(1, PROGRESS)[0]
+        now["width"], now["pairs"] = self.width, pairs + len(cones.heads) - 1
+        now["has_squares"], now["has_curves"] = has_squares, bool(program.curves)
 
-    def set_units(self, units: Array, price: float) -> None:
-        self.at.unit, self.at.price = units, price or 1.0
-        self.floor = np.where(self.steady, 0.0, price / units**2)
-        self.floor[self.width :] *= 1e-20
-        if self.system.corner:
-            self.system.corner.set_units(units, price)
+        steady = self.at.table[IS_STEADY]
+        self.matrix = matrix = NodeMatrix(program, steady)
+        if matrix.block.size and not counts[: self.width].all():
+            matrix.centre((counts == 0) & (self.at.cost == 0))
+        compiled.LAY_OUT.allowance -= len(matrix.entries) + matrix.block.size / 20
+        system = System(matrix, steady, self.width, budget, may_be_rough=not program.curves)
+        if program.cones:
+            cones = cones._replace(spokes=matrix.entries[spokes])
+        parts = hinges, cones, matrix.parts, system.leading, system.corner
+        self.state = Iterate(now, self.at.table, *parts)
+        self.host = Host(program.curves, self.at, self.state) if program.curves else None
+        self.steps_per_call = 1 if self.host else 1 + int(WORK_PER_CALL / (system.work + 1e4))
+        # SciPy's threads gain nothing on a short job, and fight any of NumPy's that still spin.
+        is_brief = bool(program.blocks) or system.work < 5 * WORK_PER_CALL
+        self.alone_until = perf_counter() + SPIN if is_brief and system.has_threads else 0.0
 
-    @property
-    def may_be_rough(self) -> bool:
-        return bool((corner := self.system.corner) and corner.rough) and not self.is_careful
+    def run(self, kernel: Kernel, *arguments: Any) -> Any:
+        run = kernel.steered if self.host else kernel
+        if perf_counter() > self.alone_until:
+            return run(self.state, self.host, *arguments)
+        with OneBlasThread():
+            return run(self.state, self.host, *arguments)
 
-    def error(self) -> float:
-        """How far the iterate is from an optimum, in natural units."""
-        level = (self.gap + self.lag) / max(self.pairs, 1) / self.at.price
-        return level + self.miss + self.imbalance
+    def natural_sizes(self) -> tuple[Array, float, bool]:
+        """The units, the price, and whether any constant of the model fixed their scale."""
+        program, matrix, units = self.program, self.matrix, np.empty(self.matrix.size)
+        shape = self.width, matrix.live, matrix.is_tall
+        clues = ties_of(program), NO_NODES, NO_PRICES
+        if curves := program.curves:  # an exponential's argument has no unit
+            unitless = positions([c.inputs for c in curves if c.is_exponential], matrix.size)
+            weights = [filled(c.weight, len(c.inputs)) for c in curves if c.outputs is None]
+            clues = clues[0], unitless, np.concatenate([NO_PRICES, *weights])
+        given = self.state.hinges, self.at.table, matrix.parts, shape
+        price, is_anchored = compiled.NATURAL_SIZES(*given, *clues, units)
+        return units, price, is_anchored
 
-    def is_diverging(self) -> bool:
-        size = self.first_gap + self.at.price
-        return self.crawls > 4 or self.gap > 1e6 * size or abs(self.total) > 1e7 * size
+    def begin(self, units: Array, price: float, is_anchored: bool) -> None:
+        program, centred = self.program, self.state.cones.nodes
+        if program.live:  # forget the tangents and the cones' scaling that earlier steps left
+            self.at.offset[:] = self.matrix.entries[: self.matrix.live] = 0.0
+            add_up(program.offsets, self.at.offset)
+        if program.curves:
+            inputs = [centred.view(int), *(curve.inputs for curve in program.curves)]
+            centred = positions(inputs, self.matrix.size)
+        self.run(compiled.BEGIN, units, price, is_anchored, centred)
+
+    def begin_with_pivoting(self) -> None:
+        """In units that are no smaller than the last iterate's values, at a price that keeps up."""
+        at, now, width = self.at, self.now, self.width
+        units = np.maximum(at.unit, np.abs(at.table[REACHED]))
+        price = now["price"] * np.exp(np.log(units / at.unit)[:width].mean())
+        price = float(np.fmax(price, abs(now["total"]) / len(units)))
+        scales = np.append(units[:width], price / units[width:]) / price**0.5
+        self.host, self.steps_per_call = Host(self.program.curves, at, self.state), 1
+        self.host.pivoted = Pivoted(self.state.matrix, scales)
+        self.begin(units, price, True)
 
     def has_outgrown(self) -> bool:
         """Whether the last finite iterate is far larger than its units."""
-        return bool((self.reached > 100 * self.at.unit).any())
+        return bool((np.abs(self.at.table[REACHED]) > 100 * self.at.unit).any())
+
+    def is_in_trouble(self) -> bool:
+        return bool(self.now["is_careful"] or is_diverging(self.now))
 
     def arrays(self) -> list[Array]:
         """All that the iterate consists of."""
-        return [self.at.value, self.hinges.table, *(self.cones.own[2:] if self.cones else ())]
+        state = self.state
+        return [self.at.value, state.hinges.table, state.cones.table, state.cones.each]
 
     def restore(self, saved: list[Array]) -> None:
         for array, before in zip(self.arrays(), saved, strict=True):
             array[:] = before
-        self.advance(0.0, 0.0, self.at.value)
+        self.at.table[PULL] = 0.0
+        self.run(compiled.ADVANCE, 0.0, 0.0)
 
-    def advance(self, length: float, dual_length: float, change: Array) -> None:
-        """Take the step, and judge the new point."""
-        at, give, left = self.at, self.give, self.gap / self.first_gap
-        # Early steps can do with a rough factor, if a larger proximal term keeps it in range.
-        self.is_rough = self.may_be_rough and not (left < ROUGH_UNTIL or self.crawls)
-        give = ROUGH_GIVE * (30 * left if left < 1 / 30 else 1.0) if self.is_rough else give
-        at.value += length * change
-        at.force[:] = self.cost
-        for part in self.parts:
-            part.advance(length, dual_length)
-        total, gap, miss = self.balance(give), 1e-300, 0.0
-        for part in self.parts:
-            own = part.weigh(give)
-            gap, total, miss = gap + own[0], total + own[1], max(miss, own[2])
-        self.gap, self.total, self.miss = gap, total, miss
-        self.judge_forces()
+    def read_point(self, values: Array, pinned: bool) -> Array:
+        """The program's variables, from these values of the nodes."""
+        x, state, copies = values[: self.width].copy(), self.state, NO_COPIES
+        if listed := self.program.copies:
+            own = [(rows, equal, np.full(len(rows), sign)) for rows, equal, sign in listed]
+            copies = np.concatenate(own, axis=1)
+        compiled.READ_POINT(state.hinges, state.cones, state.matrix, state.at, copies, pinned, x)
+        return self.matrix.uncentred(x)
 
-    def balance(self, give: float = 0.0) -> float:
-        """From x and the parts' forces: the rows' values, and the force left on each variable.
 
-        It begins the weights anew, and gives the objective but for the parts' share.
-        """
-        at, n = self.at, self.width
-        np.multiply(self.floor, give, out=at.weight)
-        total = float(self.cost[:n] @ at.value[:n]) if self.program.costs else 0.0
-        if self.program.curves:
-            self.tangents = [tangent_to(curve, at) for curve in self.program.curves]
-        for tangent in self.tangents:
-            total += tangent.place(self.matrix.entries, self.offset)
-            tangent.weigh()
-        UNKNOWNS(n, at.value, at.force, self.given)
-        self.matrix.times(self.given, self.image)
-        TAKE_PRODUCT(n, self.image, self.offset, at.force, at.value, self.residual)
-        if self.cones:
-            self.residual[self.cones.spare[: self.cones.pairs]] = 0.0
-        return total
-
-    def judge_forces(self) -> None:
-        """The worst force that is left, and for the curves the objective that theirs could gain."""
-        at, left = self.at, self.residual
-        if (bent := self.bent) is not None:
-            left = np.abs(left)
-            reach = np.minimum(left[bent] / at.weight[bent], at.unit[bent] + np.abs(at.value[bent]))
-            self.lag = left[bent] @ reach + sum(tangent.breach() for tangent in self.tangents)
-            left[bent] = 0.0
-        self.imbalance = LARGEST_PRODUCT(left, at.unit) / at.price
-
-    def factor(self, roughly: bool = False) -> None:
-        np.divide(-1.0, self.at.weight, out=self.diagonal)
-        self.diagonal[: self.width] = self.at.weight[: self.width]
-        self.system.factor(self.diagonal, roughly)
-
-    def direction(self) -> tuple[Array, Array]:
-        """For the parts' pulls: the change of each value, and x's change with the rows' forces'."""
-        n, change = self.width, np.empty(len(self.diagonal))
-        RIGHT_SIDE(self.residual, self.diagonal, self.at.pull, change)
-        CHANGES(n, self.diagonal, step := self.system.solve(change), change)
-        if cones := self.cones:  # their rows' diagonal is only a part of their weight
-            self.given[:n], self.given[n:] = step[:n], 0.0
-            self.given[cones.spare] = change[cones.spare] = 0.0
-            change[cones.nodes] = self.matrix.times(self.given, self.image)[cones.nodes]
-        return change, step
+def ties_of(program: Program) -> Array:
+    """Pairs of nodes that share a unit: a cone's rows, and for want of better a curve's ends."""
+    pairs = [
+        (rows, rows[counts.cumsum() - counts].repeat(counts)) for rows, counts in program.cones
+    ]
+    for curve in program.curves:
+        inputs = (curve.inputs, curve.scales) if curve.outputs is not None else ()
+        pairs += [(curve.outputs, own) for own in inputs if own is not None]
+    size = program.width + program.height
+    return (np.concatenate(pairs, axis=1) % size).view(np.uint64) if pairs else NO_TIES

@@ -29,11 +29,10 @@ class Hinge(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """A smooth atom of the `inputs`.
+    """A smooth elementwise atom of the `inputs`.
 
     It is in the objective with a `weight`, or else it adds to the rows `outputs`. With `scales` s
-    it is the perspective s·atom(a/s), whose Hessian needs the spare rows `bends`. So does that of
-    an atom which is not elementwise; it gives the rows' entries as its `hessian_root`.
+    it is the perspective s·atom(a/s), whose Hessian needs the spare rows `bends`.
     """
 
     atom: Atom
@@ -154,15 +153,4 @@ class Program:
         return radius == 0
 
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
-        bends, live = None, slice(0)
-        if not atom.elementwise:
-            bends = self.rows(size := len(inputs))
-            live = self.changing(bends.repeat(size), np.tile(inputs, size))
-        self.curves.append(Curve(atom, inputs, weight, bends=bends, live=live))
-
-    def gathered(self, pairs: list[tuple[Array, Array]]) -> Array:
-        """An array over all nodes, from values at some of them."""
-        whole = np.zeros(self.width + self.height)
-        for nodes, values in pairs:
-            whole[nodes] += values
-        return whole
+        self.curves.append(Curve(atom, inputs, weight))

@@ -1,97 +1,111 @@
-"""Solves the Newton system [D, Aᵀ; A, -E], whose diagonal alone tells each pivot's sign.
-
-One elimination serves every structure. Nodes of low degree go first, one by one, and what is left
-is dense. A banded model leaves nothing; a tall one leaves its variables, and a wide one its rows;
-an intercept or a budget leaves one node.
-"""
+"""Room for the factor of the Newton system, and what it will cost."""
 
 from __future__ import annotations
+
+from functools import cache
 
 import numpy as np
 
 from proxdsl.arrays import Array, memory_size
-from proxdsl.kernels.interior.factor import SLOT, SOURCE, SPLIT, START
-from proxdsl.kernels.interior.ordering import FULL, TRAILING
+from proxdsl.compiler import address_of
+from proxdsl.kernels.interior.corner import PANEL, ROUTINES
+from proxdsl.kernels.interior.state import CORNER, Corner, Dense, Leading
 from proxdsl.methods.interior.ceilings import Declined
-from proxdsl.methods.interior.compiled import BACKWARD, ELIMINATE, FORWARD, LOCATE, MINIMUM_DEGREE
-from proxdsl.methods.interior.corner import Corner
+from proxdsl.methods.interior.compiled import LAY_OUT
 from proxdsl.methods.interior.matrix import NodeMatrix
 
 DENSE_SPEED = 40  # how many operations a matrix product does in the time of one sparse one
+LEAST_ROUGH = 5e5  # sparse operations' worth of products, from which single precision pays
+LEAST_MIXED = 600  # dense nodes of both signs, from which a second order is worth trying
+LEAST_THREADED = 5e5  # dense operations, below which BLAS uses one thread anyway
+NO_MATRIX = np.zeros((0, 0))
+NO_DOUBLE, NO_SINGLE = (
+    Dense(np.zeros((0, 0), kind), np.zeros((0, 0), kind), np.zeros(0, kind), np.zeros(0, np.intp))
+    for kind in (np.float64, np.float32)
+)
+
+
+class Layout:
+    """One order of elimination. With the `rows_first`, only variables may be left."""
+
+    def __init__(
+        self, matrix: NodeMatrix, steady: Array, width: int, budget: float, rows_first: bool
+    ) -> None:
+        self.facts, shape = np.zeros(1, CORNER)[0], (matrix.live, matrix.is_tall, width)
+        self.own = LAY_OUT(matrix.parts, steady, *shape, rows_first, float(budget), self.facts)
+        order, _, columns, _, self.lines = self.own
+        self.rest, self.is_whole = matrix.size + 1 - columns.shape[1], len(order) == matrix.size
+
+    def price(self) -> float:
+        """Of the dense part. Pivots of both signs take longer."""
+        share = 1 / 3 if self.facts["alike"] == self.rest else 1 / 2
+        products = (self.lines + share * self.rest) * self.rest**2
+        return products / DENSE_SPEED if self.is_whole else np.inf
 
 
 class System:
-    """The first `width` nodes are variables. A factor may take `budget` sparse operations."""
+    """A factor may take `budget` sparse operations. A step takes about `work` of them."""
 
-    def __init__(self, matrix: NodeMatrix, width: int, steady: Array, budget: float) -> None:
-        self.matrix, size, first, second = matrix, matrix.size, matrix.first, matrix.second
-        degrees = np.bincount(first, minlength=size) + np.bincount(second, minlength=size)
-        roles = TRAILING * (degrees > 16 + 2 * size**0.5)
-        roles[matrix.along], roles[matrix.across] = FULL, TRAILING
-        order, starts, below = MINIMUM_DEGREE(first, second, roles, float(budget), matrix.along)
-        leading, full = len(order), (roles[order] == FULL).nonzero()[0]
-        rest = size - leading
-        if not len(starts) or (len(full) + rest / 3) * rest**2 > DENSE_SPEED * budget:
+    def __init__(
+        self, matrix: NodeMatrix, steady: Array, width: int, budget: float, may_be_rough: bool
+    ) -> None:
+        layout, size = Layout(matrix, steady, width, budget, False), matrix.size
+        if layout.rest > LEAST_MIXED and layout.facts["alike"] < layout.rest:
+            layout = min(layout, Layout(matrix, steady, width, budget, True), key=Layout.price)
+        facts, rest, (order, places, columns, below, count) = layout.facts, layout.rest, layout.own
+        leading, steady_lines, room = (
+            size - rest,
+            facts["steady_lines"],
+            8 * (count + 2 * rest) * rest,
+        )
+        if layout.price() > budget:
             raise Declined("its Newton steps would cost too much")
-        if 8 * (len(full) + 3 * rest) * rest > max(2**24, memory_size() / 2):
+        if room > 2**24 and 3 * room > memory_size():
             raise Declined("its Newton steps would need too much memory")
 
-        roles[matrix.across] = FULL
-        others = (roles == TRAILING).nonzero()[0]  # those of the block's kind come first
-        trailing = np.concatenate([matrix.across, others if matrix.is_tall else others[::-1]])
-        self.order, position = np.concatenate([order, trailing]), np.empty(size, int)
-        position[self.order] = np.arange(size)
-        self.places, self.columns = np.empty(len(first), int), np.full((4, leading + 1), -1)
-        self.columns[START] = starts
-        LOCATE(first, second, position, starts, below, self.places, self.columns[SPLIT])
-        self.columns[SOURCE, position[matrix.along]] = np.arange(len(matrix.along))
-
-        # The lines: those that never change, then those of variables, then those of rows.
-        kinds = 1 + (order[full] >= width)
-        if len(full) and steady[matrix.along].any():
-            is_still = steady & ~are_moved(matrix, position < leading)
-            kinds[is_still[order[full]] & (self.columns[SOURCE, full] >= 0)] = 0
-        self.columns[SLOT, full[kinds.argsort(kind="stable")]] = np.arange(len(full))
-        lines, stored = np.empty((len(full), rest)), np.zeros(len(below) + rest * rest)
-        self.corner = None
-        if rest:
-            block = stored[len(below) :].reshape(rest, rest)
-            counts = np.bincount(kinds, minlength=3)
-            self.corner = Corner(block, trailing, trailing < width, lines, counts)
-        unsigned = self.order.view(np.uint64)
-        self.parts = unsigned, self.columns, below, lines, stored, np.empty(leading)
-        self.diagonal, self.ordered = np.empty((2, size))
-        self.trailing, self.refinements = self.ordered[leading:], 0
-        # How many more solves a step can afford, beside what its dense products cost.
-        products = (len(full) - np.count_nonzero(kinds == 0) + rest / 3) * rest**2 / DENSE_SPEED
-        solving = (len(full) + rest) * rest / 2 + 4 * len(below) + 20 * size + 20_000
-        self.spare_solves = min(int(products / solving), 4)
-
-    def factor(self, diagonal: Array, roughly: bool) -> None:
-        matrix, corner, self.diagonal = self.matrix, self.corner, diagonal
-        kept = corner.kept_lines() if corner else 0
-        ELIMINATE(diagonal, matrix.entries, self.places, matrix.block, kept, *self.parts)
-        if corner:
-            corner.factor(roughly)
-
-    def solve(self, right: Array) -> Array:
-        answer = self.substitute(right)
-        for _ in range(self.refinements):
-            left = self.matrix.times(answer, np.empty(len(right))) + self.diagonal * answer
-            answer += self.substitute(right - left)
-        return answer
-
-    def substitute(self, right: Array) -> Array:
-        FORWARD(right, *self.parts, self.ordered)
-        if self.corner:
-            self.corner.solve(self.trailing)
-        BACKWARD(answer := np.empty(len(right)), *self.parts, self.ordered)
-        return answer
+        products = (count - steady_lines + rest / 3) * rest**2 / DENSE_SPEED
+        solving = (count + rest) * rest / 2 + 4 * len(below) + 20 * size
+        self.work, self.has_threads = (
+            products + 5 * solving,
+            (count + rest) * rest**2 > LEAST_THREADED,
+        )
+        facts["spare_solves"] = min(int(products / (solving + 20_000)), 4)
+        facts["may_be_rough"] = may_be_rough = may_be_rough and products > LEAST_ROUGH
+        self.leading = Leading(
+            order,
+            places,
+            columns,
+            below,
+            np.zeros(len(below) + rest * rest),
+            np.empty(leading),
+            np.empty(count),
+            np.empty(size),
+        )
+        self.corner = Corner(
+            facts,
+            np.empty(rest),
+            np.zeros((rest, rest)) if steady_lines else NO_MATRIX,
+            np.empty(rest + 1, np.int32),
+            *dense_rooms(count, rest, may_be_rough),
+        )
 
 
-def are_moved(matrix: NodeMatrix, is_leading: Array) -> Array:
-    """The nodes whose line of the factor depends on another's, or on entries that change."""
-    moved, is_live = np.zeros(matrix.size, bool), np.arange(len(matrix.first)) < matrix.fixed.start
-    moved[matrix.first[is_leading[matrix.second] | is_live]] = True
-    moved[matrix.second[is_leading[matrix.first] | is_live]] = True
-    return moved
+def dense_rooms(count: int, size: int, has_single: bool) -> tuple[Dense, Dense]:
+    """Both from one allocation, for which a large one gets huge pages."""
+    if not size:
+        return NO_DOUBLE, NO_SINGLE
+    entries = (count + size + PANEL) * size + count
+    memory = np.empty(entries + has_single * (entries // 2 + 1))
+
+    def room(own: Array) -> Dense:
+        matrices = own[: (count + size) * size].reshape(-1, size)
+        spare = own[matrices.size : entries]
+        return Dense(matrices[:count], matrices[count:], spare, routines(own.dtype.type))
+
+    return room(memory), room(memory[entries:].view(np.float32)) if has_single else NO_SINGLE
+
+
+@cache
+def routines(kind: type) -> Array:
+    prefix = "d" if kind is np.float64 else "s"
+    return np.array([address_of(prefix + name) for name in ROUTINES], np.intp)

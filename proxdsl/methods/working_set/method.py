@@ -36,6 +36,11 @@ def prepare(objective: Objective) -> Iteration | str:
     return iterate
 
 
+def rounds_for(objective: Objective, start: Array | None, tol: float) -> Rounds:
+    """For a convex objective that `prepare` takes."""
+    return Rounds(objective, BlockPenalty(objective.penalty, Design(objective), None), start, tol)
+
+
 WORKING_SET = Method(
     "working_set",
     "coordinate, block and Newton steps on a growing set of columns",

@@ -51,6 +51,18 @@ class Rounds:
         self.accuracy = self.tol if self.growth.round_work < 1e6 else 0.03 * math.sqrt(self.tol)
         self.misses = 0  # rounds in which the set was right, and still the point was not proven
 
+    def reweigh(self, objective: Objective) -> None:
+        """Go on with another multiple of the same sum of squares, on the same set and factor."""
+        problem, self.descent.loss = self.problem, objective.loss
+        problem.objective = objective
+        problem.rescale(objective.loss.curvature(problem.scores) / problem.hessian.first_gain)
+        problem.move(problem.w, problem.scores)
+        self.reset()
+        if len(problem.blocks):
+            goal = Goal(self.needed, self.fine, self.scale, float(self.growth.round_work))
+            problem.work = 0.0
+            self.violation = self.descent.improve(goal, 1.0, self.accuracy)
+
     def begin_at(self, start: Array | None) -> None:
         problem, objective = self.problem, self.problem.objective
         x = np.zeros(problem.penalty.size) if start is None else start

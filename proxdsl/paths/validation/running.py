@@ -17,6 +17,7 @@ from proxdsl.emit.replay import Family
 from proxdsl.errors import ModelError, NotConverged, SolveError
 from proxdsl.methods import Options
 from proxdsl.model import Outline, bind, check_matrices
+from proxdsl.parallel import OneBlasThread
 from proxdsl.paths.grid import default_values
 from proxdsl.paths.knots import knots
 from proxdsl.paths.tracing import collect, watched
@@ -24,7 +25,7 @@ from proxdsl.paths.validation.curve import CrossValidation
 from proxdsl.paths.validation.design import Design
 from proxdsl.paths.validation.judge import Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
-from proxdsl.paths.validation.threads import OneBlasThread, side_by_side, workers_for
+from proxdsl.paths.validation.threads import side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
 from proxdsl.paths.walk import SOLVED, Step, Walk, placed, task_at
 from proxdsl.result import Result

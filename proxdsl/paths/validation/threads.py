@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from proxdsl.parallel import in_shares, thread_count
 
@@ -43,24 +42,3 @@ def side_by_side(
     if failures:
         raise failures[min(failures)]
     return [results[number] for number in range(count)]
-
-
-class OneBlasThread:
-    """Holds BLAS to one thread. Of several such contexts at once, the last to end restores it."""
-
-    lock, users = Lock(), 0
-    limits: Any = None
-
-    def __enter__(self) -> None:
-        from threadpoolctl import threadpool_limits
-
-        with self.lock:
-            if not OneBlasThread.users:
-                OneBlasThread.limits = threadpool_limits(1, "blas")
-            OneBlasThread.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            OneBlasThread.users -= 1
-            if not OneBlasThread.users:
-                OneBlasThread.limits.restore_original_limits()

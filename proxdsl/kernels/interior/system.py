@@ -1,0 +1,70 @@
+"""Solves the Newton system [D, Aᵀ; A, -E], whose diagonal alone tells each pivot's sign.
+
+One elimination serves every structure. Nodes of low degree go first, one by one, and what is left
+is dense. A banded model leaves nothing; a tall one leaves its variables, and a wide one its rows;
+an intercept or a budget leaves one node.
+"""
+
+from __future__ import annotations
+
+from proxdsl.arrays import Array
+from proxdsl.compiler import steering
+from proxdsl.kernels.interior.cones import cone_changes
+from proxdsl.kernels.interior.corner import factor_corner, solve_corner, sort_lines
+from proxdsl.kernels.interior.factor import backward, eliminate, forward
+from proxdsl.kernels.interior.nodes import changes, right_side, set_diagonal, shortfall
+from proxdsl.kernels.interior.state import (
+    CHANGE,
+    DIAGONAL,
+    GIVEN,
+    IMAGE,
+    STEP,
+    Corner,
+    Host,
+    Iterate,
+    Leading,
+)
+from proxdsl.kernels.primitives import axpy
+
+
+@steering
+def factor(s: Iterate, host: Host, roughly: bool, faint: float) -> None:
+    """Lines whose weight is `faint` in natural units may be left out of the dense part."""
+    set_diagonal(s.at, s.now["width"])
+    if host is not None and host.pivoted:
+        host.pivoted.renew(s.at[DIAGONAL])
+        return
+    eliminate(s.leading, s.at[DIAGONAL], s.matrix.entries)
+    if len(s.corner.scales):
+        sort_lines(s.corner, s.leading, s.at, faint)
+        factor_corner(s.corner, s.leading, s.matrix.block, roughly)
+
+
+@steering
+def find_direction(s: Iterate, host: Host) -> None:
+    """From the pulls and the residuals, the STEP and each value's CHANGE."""
+    at, width = s.at, s.now["width"]
+    right_side(at, width)
+    for turn in range(1 + s.now["refinements"]):
+        if turn:
+            shortfall(at, s.matrix)
+        right, answer = at[GIVEN if turn else CHANGE], at[IMAGE if turn else STEP]
+        if host is not None and host.pivoted:
+            answer[:] = host.pivoted.solve(right)
+        else:
+            substitute(s.leading, s.corner, right, answer)
+        if turn:
+            axpy(1.0, answer, at[STEP])
+    changes(at, width)
+    if len(s.cones.nodes):
+        cone_changes(s.cones, at, width, s.matrix)
+
+
+def substitute(f: Leading, c: Corner, right: Array, answer: Array) -> None:
+    forward(f, right)
+    tail = f.ordered[len(f.pivots) :]
+    if c.facts["is_rough"]:
+        solve_corner(c, c.single, tail, f.loads)
+    elif len(tail):
+        solve_corner(c, c.double, tail, f.loads)
+    backward(f, answer)

@@ -1,0 +1,96 @@
+"""The interior method's forms of the Newton system, each against CVXPY."""
+
+import cvxpy as cp
+import numpy as np
+import oracle
+import pytest
+from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import proxdsl
+from proxdsl.methods.interior import compiled, newton
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The iterates that solves make."""
+    found, build = [], newton.Newton.__init__
+
+    def record(self, *arguments):
+        build(self, *arguments)
+        found.append(self)
+
+    monkeypatch.setattr(newton.Newton, "__init__", record)
+    return found
+
+
+def polyhedron(random, rows, columns):
+    A = sparse.random_array((rows, columns), density=8 / columns, format="csr", rng=random)
+    centre = A @ random.uniform(-1, 1, columns)
+    room = random.uniform(0.1, 1, rows) * (np.arange(rows) % 10 > 0)
+    return {"A": A, "l": centre - room, "u": centre + room, "q": random.normal(size=columns)}
+
+
+def least(objective, x, data):
+    image = data["A"] @ x
+    return oracle.optimum(objective, [data["l"] <= image, image <= data["u"], cp.abs(x) <= 1])
+
+
+def test_a_sparse_programme_may_leave_only_variables(made, monkeypatch):
+    monkeypatch.setattr("proxdsl.methods.interior.system.LEAST_MIXED", 0)
+    data, x = polyhedron(np.random.default_rng(0), 240, 200), cp.Variable(200)
+    result = proxdsl.solve("q@x s.t. l <= A@x <= u, -1 <= x <= 1", data)
+    corner = made[0].state.corner
+    assert corner.facts["alike"] == len(corner.scales) > 100
+    assert result.value == pytest.approx(least(data["q"] @ x, x, data), rel=1e-6)
+
+
+def test_the_long_rows_of_a_sparse_square_become_a_block(made):
+    random, x = np.random.default_rng(1), cp.Variable(150)
+    tail = sparse.hstack([sparse.csr_array((120, 50)), random.normal(size=(120, 100))])
+    F = sparse.vstack([sparse.eye_array(150)] * 4 + [tail], format="csr")
+    data = polyhedron(random, 100, 150) | {"F": F}
+    result = proxdsl.solve("0.01*sumsq(F@x) + q@x s.t. l <= A@x <= u, -1 <= x <= 1", data)
+    assert made[0].matrix.block.shape == (120, 100)
+    best = least(0.01 * cp.sum_squares(F @ x) + data["q"] @ x, x, data)
+    assert result.value == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("condition", [1, 1e3, 1e5])
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_single_precision_costs_a_tall_model_no_digits(condition, unit):
+    random = np.random.default_rng(2)
+    basis, turn = random.normal(size=(3000, 90)), np.linalg.qr(random.normal(size=(90, 90)))[0]
+    y = basis[:, 0] + random.standard_t(3, 3000)
+    X = basis * np.geomspace(1, 1 / condition, 90) @ turn
+    plain, result = (
+        proxdsl.solve("norm1(X@w - y)", X=own, y=scale * y)
+        for own, scale in [(basis, 1), (X, unit)]
+    )
+    assert result.value == pytest.approx(unit * plain.value, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text", ["norm1(X@w - y) s.t. sum(w) == 1", "sumsq(X@w - y) + 9*group_norm(w, g)"]
+)
+def test_the_interpreter_agrees_with_compiled_code(text, monkeypatch):
+    random, answers = np.random.default_rng(3), []
+    data = {
+        "X": random.normal(size=(20, 5)),
+        "y": random.normal(size=20),
+        "g": [[0, 1, 2], [2, 3, 4]],
+    }
+    for allowance in (1e9, -1):
+        monkeypatch.setattr(compiled.LAY_OUT, "allowance", allowance)
+        answers.append(proxdsl.solve(text, data, method="interior")["w"])
+    np.testing.assert_allclose(*answers, atol=1e-7)
+
+
+def test_blas_gets_its_threads_back():
+    random = np.random.default_rng(4)
+    data = {"X": random.normal(size=(400, 60)), "y": random.normal(size=400)}
+    proxdsl.solve("norm1(X@w - y)", data)
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        proxdsl.solve("norm1(X@w - y)", data)
+        assert threadpool_info() == before
