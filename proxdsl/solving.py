@@ -17,7 +17,7 @@ from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.choice import wants_composed
 from proxdsl.methods.gradient import from_source
 from proxdsl.methods.method import helpful_start
-from proxdsl.methods.punctual import punctual
+from proxdsl.methods.punctual import Run, punctual
 from proxdsl.methods.relay import relayed
 from proxdsl.model import Model, Outline, bind, check_matrices
 from proxdsl.model.binder import has_finite_entries
@@ -68,8 +68,9 @@ def run(
     model: Callable[[], Model] | None = None,
 ) -> Result:
     """`model` binds the task's model again. Without it, g + h is never planned as composed."""
-    choice = method, iterate, _ = choose(task.objective, options.method)
-    try:
+
+    def set_out() -> Run:
+        choice = method, iterate, _ = choose(task.objective, options.method)
         if not (method.notices_bad_data or has_finite_entries(task.objective.operator)):
             raise FloatingPointError("the data are so large that their sums overflow")
         if options.method in ("fista", "ista") and task.slots:
@@ -77,13 +78,17 @@ def run(
         first = partial(iterate, start, options.tol)
         if method.composed and (earlier := earlier_state(task, options.start)):
             first = partial(iterate, earlier.x, options.tol, earlier)
-        if options.method == "auto":
-            first = partial(relayed, first, task, choice, options.tol, model)
+        is_free = options.method == "auto"
+        return method.name, relayed(first, task, choice, options.tol, model) if is_free else first()
+
+    try:
         if (limit := options.time_limit) is None:
-            states = first()
+            name, states = set_out()
         else:
-            states = punctual(first, task.objective, start, lambda: perf_counter() - began >= limit)
-        return drive(task, method.name, states, options, began, model)
+            name, states = punctual(
+                set_out, task.objective, start, lambda: perf_counter() - began >= limit
+            )
+        return drive(task, name, states, options, began, model)
     except FloatingPointError as error:
         check_matrices(outline, data, bind(outline, data))
         span = outline.program.objective.span

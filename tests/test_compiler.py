@@ -148,18 +148,18 @@ os.wait()
 def test_a_time_limit_ends_the_wait_for_the_compiler(start):
     script = """
 import proxdsl
-from proxdsl.methods.working_set import compiled
 
-compiled.MINIMISE.allowance = -1
-X = np.random.default_rng(0).normal(size=(300, 40))
+X = np.random.default_rng(0).normal(size=(2000, 40))  # too large to be interpreted
 data = {"X": X, "y": X[:, 0] + 1, "lam": 1.0}
 for loss in ("sumsq", "norm1"):
     text = f"{loss}(X@w - y) + lam*norm1(w) s.t. w >= 0.5"
     result = proxdsl.solve(text, data, time_limit=0.2)
     print(result.status, result["w"].min() >= 0.5)
+    path = proxdsl.path(text, data, vary="lam", values=[2, 1], time_limit=0.2)
+    print(path.statuses[0], path["w"][0].min() >= 0.5)
 os._exit(0)
 """
-    assert printed(start(HELD + script, PYTHONUNBUFFERED="1")) == ["time_limit", "True"] * 2
+    assert printed(start(HELD + script, PYTHONUNBUFFERED="1")) == ["time_limit", "True"] * 4
 
 
 @pytest.mark.parametrize("penalty", ["norm1(w)", "group_norm(w, 4)"])

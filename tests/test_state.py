@@ -5,6 +5,8 @@ import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Event, current_thread, main_thread
+from time import sleep
 
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
 from proxdsl import ModelError, Problem, parallel
+from proxdsl.certify import State
+from proxdsl.methods import gradient
 from proxdsl.paths.validation import threads
 
 TEXTS = [LASSO, "norm1(X@w - y) + lam*norm1(w)", "sumsq(X@w - y) + lam*tv(w)"]
@@ -88,3 +92,23 @@ def test_ctrl_c_is_never_swallowed_and_spoils_no_later_call(way, text):
         with pytest.raises(KeyboardInterrupt):
             call()
     assert_allclose(call()["w"], expected)
+
+
+def test_a_ctrl_c_ends_the_other_folds_within_their_points(every_core, monkeypatch):
+    other_has_begun, steps_after = Event(), []
+
+    def endless(objective, x, tol, accelerate):
+        if current_thread() is main_thread():
+            other_has_begun.wait()
+            raise KeyboardInterrupt
+        other_has_begun.set()
+        while len(steps_after) < 1000:
+            yield State(x)
+            steps_after.append(sleep(0.002))
+
+    monkeypatch.setattr(gradient, "proximal_gradient", endless)
+    with pytest.raises(KeyboardInterrupt):
+        Problem(LASSO, make_data("tall")).cross_validate(
+            vary="lam", values=[1], rows=["X", "y"], method="fista"
+        )
+    assert len(steps_after) < 1000

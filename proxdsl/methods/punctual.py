@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,29 +13,38 @@ from proxdsl.certify import State
 from proxdsl.compiler import IS_LATE, StillCompiling
 from proxdsl.emit.start import feasible_start
 
+T = TypeVar("T")
+Run = tuple[str, Iterator[State]]  # a method's name, and its states
+
 
 def punctual(
-    set_out: Callable[[], Iterator[State]],
-    objective: Objective,
-    start: Array | None,
-    is_late: Callable[[], bool],
-) -> Iterator[State]:
-    """A method's states. If the time runs out during a wait, they end with the point so far."""
-    states, last = None, None
-    while True:
+    set_out: Callable[[], Run], objective: Objective, start: Array, is_late: Callable[[], bool]
+) -> Run:
+    """The same run. If the time is up during a wait, its states end with the point so far."""
+
+    def in_time(call: Callable[[], T]) -> T:
         token = IS_LATE.set(is_late)
         try:
-            states = states or set_out()
-            last = next(states)
-        except StopIteration:
-            return
-        except StillCompiling:
-            break
+            return call()
         finally:
             IS_LATE.reset(token)
-        yield last
-    if last is None:
+
+    def first() -> State:
         x = np.zeros(objective.operator.width) if start is None else start
-        yield State(feasible_start(objective, x))
-    else:  # on a path, a finished state belongs to the point before
-        yield last if last.status == "running" else State(last.x)
+        return State(feasible_start(objective, x))
+
+    def until_late(states: Iterator[State]) -> Iterator[State]:
+        last = None
+        try:
+            while state := in_time(lambda: next(states, None)):
+                yield (last := state)
+        except StillCompiling:
+            last = last or first()
+            # On a path, a finished state belongs to the point before.
+            yield last if last.status == "running" else State(last.x)
+
+    try:
+        name, states = in_time(set_out)
+    except StillCompiling:
+        return "none", iter([first()])
+    return name, until_late(states)

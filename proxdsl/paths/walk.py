@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
+from threading import Event
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from proxdsl.errors import ModelError, SolveError
 from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.interior import INTERIOR
 from proxdsl.methods.method import helpful_start
+from proxdsl.methods.punctual import Run, punctual
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.solving import Data, by_name, read_point, solve_outline
 from proxdsl.split import Task
@@ -100,12 +103,20 @@ class Queue:
 
 
 class Walk:
-    """`max_iter` holds for each point, and `time_limit` for all together."""
+    """`max_iter` holds for each point, and `time_limit` for all together.
 
-    def __init__(self, family: Family, options: Options, began: float) -> None:
-        self.family, self.options, self.began = family, options, began
+    Another thread can end it by setting `stop`.
+    """
+
+    def __init__(
+        self, family: Family, options: Options, began: float, stop: Event | None = None
+    ) -> None:
+        self.family, self.options, self.began, self.stop = family, options, began, stop
         self.deadline = math.inf if options.time_limit is None else began + options.time_limit
         self.finite: object = None  # the operator that is known to be finite
+
+    def is_late(self) -> bool:
+        return perf_counter() >= self.deadline or (self.stop is not None and self.stop.is_set())
 
     def steps(self, values: list[float], start: Data | None = None) -> Iterator[Step]:
         """The points in this order, until the time is up. `start` holds variables by name."""
@@ -114,7 +125,7 @@ class Walk:
         while True:
             for step in self.stretch(queue, earlier):
                 yield step
-                if not queue.values or perf_counter() >= self.deadline:
+                if not queue.values or self.is_late():
                     return
             earlier, (value, task) = step.state, queue.peek()
             if task.slots is not step.task.slots:  # another plan, with another x
@@ -122,9 +133,12 @@ class Walk:
 
     def stretch(self, queue: Queue, earlier: State | None) -> Iterator[Step]:
         """As many of the points as one run of one method gives, and at least one."""
-        most, deadline, count = self.options.max_iter, self.deadline, 0
+        most, count, set_out = self.options.max_iter, 0, partial(self.set_out, queue, earlier)
+        if self.stop or self.deadline < math.inf:
+            first, x = queue.peek()[1].objective, earlier and earlier.x
+            set_out = partial(punctual, set_out, first, x, self.is_late)
         try:
-            method, states = self.set_out(queue, earlier)
+            method, states = set_out()
             for state in states:
                 count += 1
                 if state.status in SOLVED:
@@ -132,7 +146,7 @@ class Walk:
                     count = 0
                 elif state.status != "running":
                     break
-                elif count == most or perf_counter() >= deadline:
+                elif count == most or self.is_late():
                     yield self.cut_short(Step(*queue.pop(), state, method, count))
                     return
             else:
@@ -143,7 +157,7 @@ class Walk:
         queue.relieved = bool(step.task.objective.links) and step.method == INTERIOR.name
         yield step
 
-    def set_out(self, queue: Queue, earlier: State | None) -> tuple[str, Iterator[State]]:
+    def set_out(self, queue: Queue, earlier: State | None) -> Run:
         """A method, and its states for as many of the tasks as it can take in one run."""
         first, tol, x = queue.peek()[1].objective, self.options.tol, earlier and earlier.x
         if queue.relieved and not isinstance(relief := INTERIOR.prepare(first), str):
@@ -167,7 +181,7 @@ class Walk:
 
     def cut_short(self, step: Step) -> Step:
         """The point at which a limit was reached, with its gap."""
-        late = 0 if perf_counter() >= self.deadline else None
+        late = 0 if self.is_late() else None
         limits = Options(self.options.tol, max_iter=1, time_limit=late)
         result = drive(step.task, step.method, iter([step.state]), limits, self.began)
         step.state.status, step.state.gap = result.status, result.gap

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
+from threading import Event
 from time import perf_counter
 from typing import Any
 
@@ -27,7 +27,7 @@ from proxdsl.paths.validation.judge import Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
 from proxdsl.paths.validation.threads import side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
-from proxdsl.paths.walk import SOLVED, Step, Walk, placed, task_at
+from proxdsl.paths.walk import SOLVED, Walk, placed, task_at
 from proxdsl.result import Result
 from proxdsl.solving import Data, solve_outline
 
@@ -92,7 +92,7 @@ class Folding:
         self, design: Design, values: list[float], options: Options, progress: Progress
     ) -> None:
         self.design, self.values, self.options, self.progress = design, values, options, progress
-        self.abandoned = False  # another fold has failed, or the user has interrupted
+        self.abandoned = Event()  # another fold has failed, or the user has interrupted
 
     def scores(self, pairs: list[tuple[Array, Array]], began: float) -> Array:
         options = self.options
@@ -114,10 +114,7 @@ class Folding:
                 raise placed(error, f"in fold {number + 1}") from None
 
         with OneBlasThread() if workers > 1 else nullcontext():
-            return np.column_stack(side_by_side(fold, len(pairs), workers, self.abandon))
-
-    def abandon(self) -> None:
-        self.abandoned = True
+            return np.column_stack(side_by_side(fold, len(pairs), workers, self.abandoned.set))
 
     def fold(self, number: int, train: Array, test: Array, options: Options) -> Array:
         design, values = self.design, self.values
@@ -127,10 +124,9 @@ class Folding:
         if options.verbose:
             print(f"fold {number + 1}: {len(train)} training rows, {len(test)} held out")
         data = design.training_data(train)
-        walk = Walk(
-            family_of(design.outline, data, design.vary, options.method), options, perf_counter()
-        )
-        steps = self.while_wanted(watched(walk.steps(values, options.start), walk, self.progress))
+        family = family_of(design.outline, data, design.vary, options.method)
+        walk = Walk(family, options, perf_counter(), self.abandoned)
+        steps = watched(walk.steps(values, options.start), walk, self.progress)
         judge, scores = Judge(design, data, len(train), test), np.full(len(values), np.nan)
         # A part of the path at a time: for sparse data, all of it may be far larger than they are.
         width = sum(variable.size for variable in design.roles.once.variables.values())
@@ -141,12 +137,6 @@ class Folding:
             if (solved := np.isin(path.statuses, SOLVED)).any():
                 scores[first : first + count] = np.where(solved, judge.scores(path), np.nan)
         return scores
-
-    def while_wanted(self, steps: Iterator[Step]) -> Iterator[Step]:
-        for step in steps:
-            yield step
-            if self.abandoned:
-                return
 
 
 def refit(
