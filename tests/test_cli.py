@@ -298,9 +298,10 @@ def test_only_the_libraries_that_a_run_needs_are_imported():
 import sys
 from proxdsl.cli import main
 main(["solve", "sumsq(w - y)", "y=y.npy"])
-assert "duckdb" not in sys.modules
+assert not {{"duckdb", "pandas"}} & set(sys.modules)
 main(["solve", {LASSO!r}, *{DATA!r}, "lam=1"])
-assert not {{"pandas", "matplotlib", "numba"}} & set(sys.modules)
+assert not {{"matplotlib", "numba"}} & set(sys.modules)
+assert "pandas" not in sys.modules or sys.modules["duckdb"].__version__ < "2"  # which imports it
 """
     subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, check=True)
 

@@ -346,6 +346,6 @@ def test_whatever_is_done_with_an_untidy_sparse_matrix(name, term):
 
 
 def test_a_large_sparse_form_with_a_zero_pivot_is_indefinite():
-    block = np.array([[1, 1 + 1e-14], [1 + 1e-14, 1]])
+    block = sparse.coo_array([[1, 1 + 1e-14], [1 + 1e-14, 1]])
     with pytest.raises(ModelError, match="indefinite"):
         Problem("quad_form(w, S)", S=sparse.block_diag([block] * 501, "csc"))

@@ -87,11 +87,13 @@ def plot_path(
         ax.axhline(0.0, color="0.3", linewidth=0.8)
         count_on_top(ax, values, counts)
     if shape and len(leading):
+        # The names go in afterwards: older legends leave out one that starts with `_`.
+        blanks = [" "] * len(drawn)
         legend = ax.legend(
-            drawn, names, loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False
+            drawn, blanks, loc="center left", bbox_to_anchor=(1.0, 0.5), frameon=False
         )
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        for text, label in zip(legend.get_texts(), names, strict=True):
+            text.set(text=label, parse_math=False)
     ax.set_ylabel(name, parse_math=False)
     return ax
 

@@ -104,4 +104,4 @@ def read_npz(path: Path) -> Source:
 def read_mtx(path: Path) -> Source:
     from scipy.io import mmread
 
-    return Matrix(path, loaded(path, lambda: mmread(path)))
+    return Matrix(path, loaded(path, lambda: mmread(path, spmatrix=False)))
