@@ -26,6 +26,7 @@ from proxdsl.kernels.quadratic import GRAM, SPARSE, Quadratic, cost, hessian_row
 from proxdsl.kernels.small import Scratch
 
 LARGEST_FACE = 4000
+INSTALMENT = 1e10  # growth in the cube of the rows: about a quarter of a second
 # What is known of each row of the factor: its entry, and whether it is in use.
 MEMBER, STATUS = range(2)
 HOLE, LIVE, DOOMED = range(3)
@@ -83,8 +84,9 @@ def follow(
     marks: Array,
     count: int,
     is_near: bool,
-) -> int:
-    """Make the factor that of the `count` marked entries. Gives its number of rows.
+) -> tuple[int, bool]:
+    """Make the factor that of the `count` marked entries, or go one instalment of the way. Gives
+    its number of rows, and whether it is whole.
 
     A folded penalty bends down, which is safe to heed only if w `is_near` to a least point.
     """
@@ -102,13 +104,15 @@ def follow(
         for a in range(live):
             slots[MEMBER, a], slots[STATUS, a] = slots[MEMBER, spare.entries[a]], LIVE
         rows = live
-    known, lengths, owners = rows, spare.vectors[2], spare.entries
+    known, lengths, owners, has_room = rows, spare.vectors[2], spare.entries, True
     for b in range(len(h.edges) - 1):
         first, last = h.edges[b], h.edges[b + 1]
         length = length_of(w, first, last) if h.table[LENGTH, first] > 0 else 0.0
         for j in range(first, last):
             lengths[j], owners[j] = length, b
-            if marks[j] == MISSING or (marks[j] == HELD and known == 0):
+            if length == 0 or j == first:  # a group's rows come together
+                has_room = rows**3 - known**3 < INSTALMENT
+            if has_room and (marks[j] == MISSING or (marks[j] == HELD and known == 0)):
                 slots[MEMBER, rows], slots[STATUS, rows], rows = j, LIVE, rows + 1
     members = slots[MEMBER]
     for a in range(known, rows):
@@ -124,4 +128,4 @@ def follow(
             row[c] += across * h.table[LENGTH, j] / (lengths[j] * q.gain)
     extend(factor, known, rows, 1e-14, spare.positions, spare.vectors[0])
     face.ledger[ROWS] = rows
-    return rows
+    return rows, live + rows - known >= count

@@ -14,9 +14,18 @@ from proxdsl.kernels.face import CREDIT, ROWS, STALE, WANTED, WASTE, Face, follo
 from proxdsl.kernels.newton import newton_step
 from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
-from proxdsl.kernels.quadratic import COUPLED, GRAM, Quadratic
+from proxdsl.kernels.quadratic import COUPLED, GRAM, Quadratic, image
 from proxdsl.kernels.small import Point, Scratch, try_point
-from proxdsl.kernels.sweep import BOUND, CROSSINGS, EVERYTHING, SUPPORT, Blocks, shift_lanes, sweep
+from proxdsl.kernels.sweep import (
+    BEND,
+    BOUND,
+    CROSSINGS,
+    EVERYTHING,
+    SUPPORT,
+    Blocks,
+    shift_lanes,
+    sweep,
+)
 
 MEMORY = 5  # sweeps between extrapolations
 
@@ -74,9 +83,10 @@ def minimise(
         ledger[CREDIT] += spent
         done = everything and violation <= enough
         if (done and (exact or violation > 100 * goal.fine)) or futile > 3 or not work < most_work:
-            return opening, violation, work
+            break
         if work > gram_price and violation > enough:
-            return opening, violation, math.inf
+            work = math.inf
+            break
         if turn == 0 and work > marked_work:
             pace = math.log(max(marked_violation / max(violation, 1e-300), 1.001))
             remaining = (work - marked_work) * math.log(max(violation / enough, 1.0)) / pace
@@ -103,24 +113,31 @@ def minimise(
             budget = min(budget, 1e6 + remaining * (2 if ledger[ROWS] else 1))
         if count == 0 or price > budget:
             if done:
-                return opening, violation, work
+                break
             continue
         if work + price > gram_price:
-            return opening, violation, work if violation <= max(goal.rough, enough) else math.inf
+            work = work if violation <= max(goal.rough, enough) else math.inf
+            break
         if count > len(face.factor):
             ledger[WANTED] = count
-            return opening, violation, work
+            break
         if afresh:
             ledger[ROWS] = ledger[STALE] = ledger[WASTE] = 0.0
         else:
             ledger[WASTE] += (ledger[CREDIT] + price) * ledger[STALE]
-        rows = follow(q, h, w, face, spare, marks, count, violation < 3e-3)
+        rows, is_whole = follow(q, h, w, face, spare, marks, count, violation < 3e-3)
+        if not is_whole:  # so that a limit or a Ctrl-C can be heeded
+            ledger[CREDIT], work = max(ledger[CREDIT], price), max(work, most_work)
+            break
         exact = ledger[STALE] == 0 or done
         if not newton_step(q, h, at, face, spare, rows) and not (afresh or done):
             ledger[STALE], ledger[WASTE] = 1.0, ledger[WASTE] + fresh_price / 2
         elif afresh or ledger[STALE] == 0:
             futile, best = 0 if violation < best else futile + 1, min(best, violation)
         work, ledger[CREDIT], turn = work + price, 0.0, 0
+    for j in range(size if q.form == GRAM else 0):
+        blocks.notes[BEND, j] = image(q, j, at.state)
+    return opening, violation, work
 
 
 @allocating

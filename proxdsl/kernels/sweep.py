@@ -39,7 +39,7 @@ from proxdsl.kernels.quadratic import (
 )
 from proxdsl.kernels.small import Point, Scratch
 
-BOUND, STEPS = range(2)
+BOUND, STEPS, BEND = range(3)
 # A sweep's scope: the non-zero blocks, all, or all but the entries that would keep their sign.
 SUPPORT, EVERYTHING, CROSSINGS = range(3)
 
@@ -50,6 +50,7 @@ class Blocks(NamedTuple):
     hessians: Array  # row j holds its row of its own block
     # A bound on each entry's curvature, or its block's, and 0 until that is needed; and the
     # number of prox steps in an update of the block, which is 1 for a multiple of the identity.
+    # With a Gram matrix, also H times the kernel's last move.
     notes: Array
 
 

@@ -84,18 +84,24 @@ class Drafter:
         problem.move(w, onwards(old.scores, new.scores), gradient, slopes)
 
     def leap(self, goal: Goal) -> Evidence | None:
-        """While the model of the loss fits well, only the proof need check a step on it."""
+        """Steps on the old model of the loss that only the proof checks, while they pay."""
         rounds, problem, descent = self.rounds, self.problem, self.rounds.descent
-        allowed = self.tol * rounds.scale
-        fits = self.trail and self.trail[-1].evidence.misfit < 0.3 * allowed
-        if not (fits and isinstance(descent, NewtonDescent) and descent.may_leap()):
-            return None
-        start = problem.w, problem.scores, problem.loss_gradient()
-        rounds.violation = descent.leap(goal)
-        evidence = rounds.prover.evidence(descent.foreseen)
-        if evidence.misfit < 1e3 * allowed:
-            return evidence
-        problem.move(*start)
+        allowed = 0.4 * self.tol * rounds.scale
+        limit = 1e4 * allowed
+        while self.trail and isinstance(descent, NewtonDescent) and descent.may_leap():
+            start = problem.w, problem.scores, problem.loss_gradient()
+            rounds.violation = descent.leap(goal)
+            evidence = rounds.prover.evidence(descent.foreseen)
+            if evidence.misfit < allowed:
+                return evidence
+            descent.regret += (
+                descent.step_price() / 2
+            )  # a leap does half the work of a checked step
+            if not evidence.misfit < limit:
+                problem.move(*start)
+                descent.foreseen = None
+                break
+            limit = evidence.misfit / 4
         return None
 
     def descend(self, goal: Goal, accuracy: float) -> Evidence:

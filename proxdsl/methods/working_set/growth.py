@@ -11,6 +11,7 @@ from proxdsl.methods.working_set.structure import UNPENALISED
 NEAR = 0.9  # a block this urgent is likely to be wanted soon
 PYTHON_PER_ROUND = 3e5  # in multiplications
 SMALL_MATRIX = 40_000  # entries: choosing among its columns costs more than sweeping them
+SMALL_COPY = 1e6  # entries: a path gains more from centred columns than their copy costs
 FEW_COLUMNS = 350  # the Gram matrix of so many costs what a few rounds do
 
 
@@ -65,7 +66,7 @@ class Growth:
         active, claims = problem.active(), urgency[chosen]
         count, violators = int(np.count_nonzero(active)), int(np.count_nonzero(claims > 1))
         if (least < 1 or 3 * violators > len(urgency)) and self.wants_all(violators, count):
-            problem.take_all()
+            problem.take_all(may_stay=True)
             return True, level
         wanted = self.batch_size(count)
         if len(chosen) > wanted:
@@ -94,7 +95,7 @@ class Growth:
         if self.is_small or (
             self.height > self.width and len(problem.blocks) + len(chosen) > 0.35 * len(urgency)
         ):
-            problem.take_all()
+            problem.take_all(may_stay=self.height * self.width > SMALL_COPY)
             return
         wanted = self.batch_size(count)
         if len(chosen) > wanted:

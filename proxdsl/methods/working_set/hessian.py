@@ -20,7 +20,7 @@ from proxdsl.kernels.face import (
     Face,
 )
 from proxdsl.kernels.quadratic import COARSE, COUPLED, DENSE, GRAM, SPARSE, WEIGHTED, Quadratic
-from proxdsl.kernels.sweep import Blocks
+from proxdsl.kernels.sweep import BEND, Blocks
 from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.gram import Gram
@@ -95,14 +95,14 @@ class Hessian:
         )
 
     def exact_product(self, move: Array, u: Array) -> Array | None:
-        """The Hessian times a move, if the Gram matrix gives that as well as the columns give the
-        slopes of u.
+        """The Hessian times the kernel's last `move`, if the Gram matrix gave that as well as the
+        columns would give the slopes of u.
         """
-        gram, size = self.gram, len(move)
-        if gram.known != size or gram.matrix.itemsize == 4:
+        gram = self.gram
+        if not self.known or gram.known != len(move) or gram.matrix.itemsize == 4:
             return None
-        matrix, move = gram.matrix[:size, :size], self.curvature.gain * move
-        return matrix @ move if (np.abs(move) @ gram.lengths()) ** 2 <= u @ u else None
+        reach = self.curvature.gain * np.abs(move).dot(gram.lengths())
+        return self.known[1].notes[BEND] if reach * reach <= u.dot(u) else None
 
     def price(self) -> float:
         """About what it would cost to `renew`."""
@@ -145,7 +145,7 @@ class Hessian:
                 self.may_round = False
                 self.renew(self.curvature)
                 quadratic = self.quadratic()
-            self.known = quadratic, Blocks(np.empty((size, widest)), np.zeros((2, size)))
+            self.known = quadratic, Blocks(np.empty((size, widest)), np.zeros((3, size)))
         wanted = max(self.face.ledger[WANTED], min(size, SMALL_FACE))
         if wanted > len(self.face.factor):
             self.enlarge_face(int(min(max(2 * wanted, SMALL_FACE), size + 50, LARGEST_FACE)))

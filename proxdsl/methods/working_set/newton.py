@@ -57,7 +57,8 @@ class NewtonDescent(Descent):
         return violation if error <= wanted else max(violation, error)
 
     def may_leap(self) -> bool:
-        return not (self.is_strict or self.has_domain or self.is_careful)
+        is_fresh = not self.regret or self.regret < self.model_price()
+        return is_fresh and not (self.is_strict or self.has_domain or self.is_careful)
 
     def leap(self, goal: Goal) -> float:
         """One step on the model as it is, for the proof alone to judge. Gives the violation."""
@@ -66,7 +67,8 @@ class NewtonDescent(Descent):
         scores, move = problem.scores_at(w), w - problem.w
         bent = problem.hessian.curvature.times(scores - problem.scores)
         self.foreseen = problem.loss_gradient() + bent
-        bends = problem.hessian.exact_product(move, self.foreseen)
+        is_one_move = problem.penalty.weights is None  # groups may be finished by their lengths
+        bends = problem.hessian.exact_product(move, self.foreseen) if is_one_move else None
         slopes = None if bends is None else problem.slopes(problem.loss_gradient()) + bends
         problem.move(w, scores)
         problem.know(self.foreseen, slopes)
@@ -96,20 +98,25 @@ class NewtonDescent(Descent):
 
     def is_worth_keeping(self, drift: float, error: float, wanted: float) -> bool:
         """Whether the further steps that an old model needs cost less than a new one."""
-        problem, price = self.problem, self.problem.hessian.price()
+        price = self.problem.hessian.price()
         if self.age and self.rate > 0.6:  # rows that have all but faded hardly show in the drift
             return False
         if not drift <= 0.2 or (self.is_flat and drift and price < self.step_work):
             return False
         stale = min(max(drift, self.rate if self.age else 0.0, 1e-9), 0.9)
         fresh = min(max(2 * error, 1e-9), stale)
-        passes = 4 * len(problem.w) * problem.columns.per_column
-        each = PYTHON_PER_STEP + 100 * len(problem.scores) + passes + self.step_work
-        lost = each * (1 - math.log(stale) / math.log(fresh))
+        lost = self.step_price() * (1 - math.log(stale) / math.log(fresh))
         steps = math.log(min(wanted / max(error, 1e-300), 1.0)) / math.log(stale)
         self.regret += lost * (steps > 1)  # one step is needed with any model
-        price += PYTHON_PER_STEP / 2 + 20 * len(problem.scores)
-        return self.regret + lost * max(steps - 1, 0.0) < price
+        return self.regret + lost * max(steps - 1, 0.0) < self.model_price()
+
+    def step_price(self) -> float:
+        problem = self.problem
+        passes = 4 * len(problem.w) * problem.columns.per_column
+        return PYTHON_PER_STEP + 100 * len(problem.scores) + passes + self.step_work
+
+    def model_price(self) -> float:
+        return self.problem.hessian.price() + PYTHON_PER_STEP / 2 + 20 * len(self.problem.scores)
 
     def step(self, w: Array) -> float:
         """Move as far towards w as lowers the objective. Gives the error that is left."""

@@ -24,6 +24,8 @@ LONGEST_STRIDE = 10  # points for each pass
 
 def follow(objectives: Sequence[Objective], start: Array | None, tol: float) -> Iterator[State]:
     design, done = Design(objectives[0]), 0
+    if design.source and len(objectives) > LONGEST_STRIDE:
+        design.source.expect_many_searches()
     with suppress(Declined):
         compression = Compression(design, objectives[-1], len(objectives))
         squares = [compression.objective(objective) for objective in objectives]

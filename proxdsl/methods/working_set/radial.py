@@ -70,7 +70,7 @@ def minimum(problem: Restricted, goal: Goal) -> tuple[Array, float, float]:
     _, left, work = compiled.MINIMISE(
         Quadratic._make((GRAM, DENSE, *stored, curvature.gain, 1, size)),
         Penalty(own_table[:, :size].copy(), np.array([0, size])),
-        Blocks(np.empty((size, 1)), np.zeros((2, size))),
+        Blocks(np.empty((size, 1)), np.zeros((3, size))),
         Face(np.empty((size, size)), np.empty((2, size), np.int64), np.zeros(WANTED + 1)),
         new,
         own_slopes,

@@ -71,19 +71,15 @@ class Restricted:
             unseen[self.penalty.blocks.owner(self.design.intercept)] = False
         return blocks[unseen[blocks]]
 
-    def take_all(self) -> None:
-        """Take in every column: in place, if the matrix is tall and its blocks are in order."""
+    def take_all(self, may_stay: bool) -> None:
+        """Take in every column. They `may_stay` in place, if the matrix is tall and in order."""
         design, partition = self.design, self.penalty.blocks
-        source, blocks = design.source, self.outside(partition.every())
-        tall = design.height >= 4 * design.width and self.hessian_fits()
-        if not (
-            source and tall and design.is_plain and source.is_contiguous and partition.in_order
-        ):
-            self.add(blocks)
-            return
-        columns = InPlace(design, source)
-        if not columns.keeps_digits:
-            self.add(blocks)
+        source = design.source
+        tall = may_stay and design.height >= 4 * design.width and self.hessian_fits()
+        is_plain = tall and design.is_plain and partition.in_order
+        columns = InPlace(design, source) if is_plain and source and source.is_contiguous else None
+        if not (columns and columns.keeps_digits):
+            self.add(self.outside(partition.every()))
             return
         x, self.blocks = self.point() if len(self.blocks) or self.w.any() else None, NOTHING
         self.columns, self.features = columns, self.features[: self.first]

@@ -121,6 +121,9 @@ class Source:
         in_shares(job, count if self.by_rows else self.width, 3 * out.size)
         return out.T if self.by_rows else out
 
+    def expect_many_searches(self) -> None:
+        self.searches = MOST_SEARCHES
+
     def sparse_columns(self, index: Array) -> Compressed:
         self.searches += self.by_rows
         if self.by_rows and self.searches > MOST_SEARCHES:
