@@ -84,6 +84,14 @@ class NegativeLogDet(Atom):
             inverse @ direction.reshape(inverse.shape) @ inverse
         ).ravel()
 
+    def hessian_root(self, x: Array, units: Array) -> Array:
+        """The direction D goes to L⁻¹·D·L⁻ᵀ, for the Cholesky factor L."""
+        if (lower := self.factored(x).lower) is None:
+            return np.full((len(x), len(x)), np.nan)
+        inverse = triangular_inverse(lower)
+        root = np.einsum("ik,jl->ijkl", inverse, inverse)
+        return (root + root.swapaxes(2, 3)).reshape(len(x), -1) / 2
+
     def on_eigenvalues(self, xp: Any, v: Array, change: Callable[[Array], Array]) -> Array:
         """v with the eigenvalues of its symmetric part changed."""
         matrix = self.symmetric_part(v)

@@ -103,6 +103,15 @@ class UserSmooth(UserAtom):
                 return change / length
         return 0.0
 
+    def hessian_root(self, x: Array, units: Array) -> Array:
+        """From differences of the gradient. Its error only slows Newton's steps a little."""
+        slope, lengths = self.ask("gradient", x), 1e-6 * np.abs(x) + 1e-9 * units
+        changes = np.array([self.ask("gradient", x + move) - slope for move in np.diag(lengths)])
+        if not np.isfinite(balanced := changes * lengths).all():
+            return balanced
+        values, vectors = np.linalg.eigh(balanced + balanced.T)
+        return (vectors * np.sqrt(np.maximum(values / 2, 0.0))).T / lengths
+
 
 class UserProximable(UserAtom):
     """A part of h. Its one block makes the step one number."""

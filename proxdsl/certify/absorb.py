@@ -1,4 +1,4 @@
-"""Moving a dual point u so that chosen entries of Aᵀu take chosen values."""
+"""Moving a point, or a dual point u, so that chosen entries of Ax or Aᵀu take chosen values."""
 
 from __future__ import annotations
 
@@ -58,3 +58,16 @@ def absorb(
     roots, lengths = np.sqrt(curvatures), ratio(1.0, np.sqrt(diagonal))
     balanced = roots[:, None] * dense(block.columns(np.arange(block.width))) * lengths
     return roots * np.linalg.lstsq(balanced.T, wanted * lengths, rcond=8 * EPSILON)[0]
+
+
+def least_change(operator: Operator, units: Array, sizes: Array, wanted: Array) -> Array:
+    """The shortest move, in these units, that changes the rows which have `sizes` by `wanted`."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    balanced = LinearOperator(
+        (operator.height, operator.width),
+        lambda z: ratio(operator.apply(units * z), sizes),
+        lambda u: units * operator.adjoint(ratio(u, sizes)),
+        dtype=float,
+    )
+    return units * lsqr(balanced, ratio(wanted, sizes), 0, 1e-12, 1e-12, 0, 100)[0]

@@ -8,21 +8,24 @@ only if it is a tiny share of the terms that v adds up, and is charged to the ga
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero
+from proxdsl.arrays import Array, dot, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Function, Interval, Link, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
-from proxdsl.certify.conjugates import admitted, priced
-from proxdsl.certify.sizes import scattered, term_sizes
+from proxdsl.certify.conjugates import admitted
+from proxdsl.certify.rounding import with_dust
 from proxdsl.certify.state import State
+from proxdsl.operators.sizes import scattered, term_sizes, touches
 
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
+SHORT = 2.0**-300
+SWEEPS = 4  # of entries that are only rounding error, each of which may bare others
+SWAMPING = 1e7  # the ratio of a row's terms to its bound
 
 
 def certify_composed(
@@ -42,12 +45,7 @@ def certify_composed(
     state = State(point.x, value=point.value, duals=duals)
     if not (np.isfinite(point.value) and all(np.isfinite(y).all() for y in duals)):
         return state
-    if u is None or not objective.loss.has_conjugate:
-        u = objective.loss.gradient(point.scores)
-    elif not objective.loss.quadratic:
-        u = u.copy()
-        for piece, at in pieces_of(objective.loss):
-            u[at] = admitted(piece, point.scores[at], u[at])[0]
+    u = loss_dual(point, u)
     tried = [dual := Dual(point, u, duals)]
     if not dual.proves(tol) and np.isfinite(box_of(objective.penalty, len(x))).any():
         tried.append(Dual(point, u, duals, spares_bounds=True))
@@ -56,20 +54,60 @@ def certify_composed(
             if not any(own.proves(tol) for own in tried):
                 tried.append(Dual(point, u, duals, factor))
     state.duals, state.slope = dual.duals, dual.v
-    for own in (own for own in tried if own.is_inside()):
-        bound, rounding = point.value - own.gap, 0.0 if own.proves(tol) else own.rounding()
-        proven = State(point.x, "running", point.value, bound, rounding / tol, own.duals, rounding)
-        if state.gap is None or (proven.gap or 0.0) < state.gap:
-            state, proven.slope = proven, own.v
-    is_near = state.gap is not None and state.gap <= tol
+    if inside := [own for own in tried if own.is_inside()]:
+        best = min(inside, key=lambda own: own.gap)
+        state = best.state(point.value - best.gap, tol)
+    is_near = state.is_within(tol)
     if settled and not is_near and dual.misses_by_under(tol / 10):
         is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding())
         if is_near:
             state = State(point.x, "running", point.value, duals=dual.duals)
             state.slope = dual.v
-    if is_near and point.is_feasible(tol, settled):
+    if is_near and (feasible := point.feasible(tol)):
+        if feasible is not point:
+            return certify_composed(objective, feasible.x, duals, tol, u, settled)
         state.status = "optimal"
     return state
+
+
+def loss_dual(point: Point, given: Array | None) -> Array:
+    """The given one, in its domain. A loss with no conjugate can only count at its gradient."""
+    loss = point.objective.loss
+    if given is None or point.is_origin:
+        return loss.gradient(point.scores)
+    u = given if loss.quadratic else given.copy()
+    for piece, at in () if loss.quadratic else pieces_of(loss):
+        u[at] = admitted(piece, point.scores[at], u[at])[0]
+    return u
+
+
+def certify_by_bound(objective: Objective, x: Array, proof: State, tol: float) -> State:
+    """Judge x by what is proven of another point, or of a model that has the same optimum."""
+    point = Point(objective, x)
+    if proof.bound is None or not np.isfinite(point.value):
+        state = State(point.x, value=point.value, duals=proof.duals)
+        moved = abs(point.value - (proof.value or 0.0))
+        is_near = proof.status == "optimal" and bool(moved <= tol / 2 * abs(point.value))
+    else:
+        dual = Dual(point, objective.loss.gradient(point.scores), proof.duals or [])
+        bound = point.value - abs(point.value - proof.bound)  # rounding may have taken it below
+        is_near = (state := dual.state(bound, tol)).is_within(tol)
+    state.slope = proof.slope
+    state.status = "optimal" if is_near and not point.broken_rows(tol) else "stalled"
+    return state
+
+
+def is_swamped(objective: Objective, x: Array) -> bool:
+    """Whether x is so large that a contradiction among the bounds could pass for its rounding."""
+    for link in objective.links:
+        if isinstance(interval := link.function, Interval):
+            sizes = np.abs(link.operator.apply(x * scattered(len(x), 0))) / SWAMPING
+            if any(
+                ((np.abs(end) < sizes) & (end != 0)).any()
+                for end in (interval.lower, interval.upper)
+            ):
+                return True
+    return False
 
 
 class Point:
@@ -82,38 +120,48 @@ class Point:
         self.linked = list(zip(objective.links, self.images, strict=True))
         self.values = [link.function.value(z) for link, z in self.linked]
         self.value = objective.unlinked_value(self.x, self.scores) + sum(self.values)
+        self.is_origin = self.value == 0 and not self.x.any()
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
 
-    def is_feasible(self, tol: float, settled: bool = True) -> bool:
+    def feasible(self, tol: float) -> Point | None:
+        """This point, or else the same without the rounding error of entries that should be zero.
+
+        That error is judged by the largest entry, which may be in other units. So it is never
+        forgiven: the constraints must hold without it.
+        """
+        point, sizes = self, np.abs(self.x)
+        for _ in range(SWEEPS):
+            if not (broken := point.broken_rows(tol)):
+                return point
+            is_read = sum(touches(link.operator.adjoint, rows) for link, rows in broken) > 0
+            x = np.where(is_read & (sizes <= LEFTOVER * sizes.max()), 0.0, point.x)
+            x = np.clip(x, *box_of(self.objective.penalty, len(x)))
+            if np.array_equal(x, point.x):
+                break
+            point = Point(self.objective, x)
+        return None
+
+    def broken_rows(self, tol: float) -> list[tuple[Link, Array]]:
+        found = []
         for (link, z), excess in zip(self.linked, self.excesses, strict=True):
             ball = link.function if isinstance(link.function, Ball) else None
             if not np.all(excess <= tol * (ball.bound if ball else np.abs(z))):
-                allowed = self.allowances(link, z, tol, settled)
-                if not np.all(excess <= (ball.inner.value(allowed) if ball else allowed)):
-                    return False
-        return True
+                allowed = self.allowances(link, z, tol)
+                holds = excess <= (ball.inner.value(allowed) if ball else allowed)
+                found += [] if np.all(holds) else [(link, filled(~holds, len(z)))]
+        return found
 
-    def allowances(self, link: Link, z: Array, tol: float, settled: bool) -> Array:
-        """`tol` of each row's terms, and the rounding error of entries of x that may be zero.
+    def allowances(self, link: Link, z: Array, tol: float) -> Array:
+        """`tol` of each row's terms. One with a bound of its own can't pass by x growing huge."""
+        terms = self.sizes(link, z)
+        if not isinstance(link.function, Interval):
+            return tol * terms
+        bounds = np.abs(link.function.prox(z, 1.0))
+        allowed = tol * np.where(bounds > 0, np.minimum(terms, 30 * bounds), terms)
+        return np.maximum(allowed, 4 * ROUNDING * terms)
 
-        That error is judged by the largest entry, which may be in other units. So it is forgiven
-        only in a row that has no other terms, unless the method has `settled`.
-        """
-        sizes = np.abs(self.x)
-        largest = sizes.max(initial=0.0)
-        is_noise = sizes <= (LEFTOVER if settled else ROUNDING) * largest
-        noise = term_sizes(link.operator.apply, ROUNDING * largest * is_noise, 0.0)
-        terms = self.sizes(link, z, 0.0)
-        allowed = tol * terms
-        if isinstance(link.function, Interval):
-            # Nor does a row that has a bound of its own pass just because x has grown huge.
-            bounds = np.abs(link.function.prox(z, 1.0))
-            allowed = np.where(bounds > 0, np.minimum(allowed, 30 * tol * bounds), allowed)
-            allowed = np.maximum(allowed, 4 * ROUNDING * terms)
-        return allowed + noise * (settled | (terms <= 64 * noise))
-
-    def sizes(self, link: Link, z: Array, floor: float) -> Array:
-        return term_sizes(link.operator.apply, self.x, floor) + np.abs(z) + np.abs(link.offset)
+    def sizes(self, link: Link, z: Array) -> Array:
+        return term_sizes(link.operator.apply, self.x, 0.0) + np.abs(z) + np.abs(link.offset)
 
 
 def excess_of(function: Function, z: Array) -> Array:
@@ -140,13 +188,12 @@ class Dual:
         self.point, self.u, self.duals = point, factor * u, list[Array]()
         objective, x, loss = point.objective, point.x, point.objective.loss
         total = objective.gradient(self.u) if len(u) else filled(objective.tilt(), len(x))
-        gap = loss.fenchel_gap(point.scores, self.u) if loss.has_conjugate else 0.0
+        known = [(loss, slice(None))] if loss.has_conjugate else pieces_of(loss)
+        gap = sum(f.fenchel_gap(point.scores[at], self.u[at]) for f, at in known if f.has_conjugate)
         for (link, z), given, value, excess in zip(
             point.linked, duals, point.values, point.excesses, strict=True
         ):
-            y, conjugate = admitted(
-                link.function, z, factor * given, partial(point.sizes, link, z, 0.0)
-            )
+            y, conjugate = admitted(link.function, z, factor * given, abs(point.value))
             total = total + link.operator.adjoint(y)
             # Where x breaks a constraint, its value may be that much below the optimum.
             gap += value + conjugate - y @ z + 2 * breach(link.function, y, excess)
@@ -156,10 +203,13 @@ class Dual:
             lower, upper = box_of(objective.penalty, len(x))
             borne = pressure(objective.penalty, x, v)
             v = v - np.where(x == np.where(borne > 0, upper, lower), 0.0, borne)
+        if point.is_origin:  # no term has a rounding level here, so v must be a very subgradient
+            v = v - objective.penalty.prox(SHORT * v, SHORT) / SHORT
         self.gauge = objective.penalty.gauge(v)
         self.v = v / max(self.gauge, 1.0)
         self.leftover = np.abs(total + self.v)
-        gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
+        if not point.is_origin:
+            gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
         if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
             curvatures = filled(loss.curvature(point.scores), len(u))
             gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
@@ -174,11 +224,21 @@ class Dual:
         sizes = np.abs(self.v) + objective.tilt_size()
         if np.all(self.leftover <= share * sizes):
             return True
-        floor = max(ROUNDING / share, 1e-3 * (share > LEFTOVER))
         parts: list[Any] = [objective, *objective.links]
-        for part, y in zip(parts, [self.u, *self.duals], strict=True):
-            if len(y):
-                sizes = sizes + term_sizes(part.operator.adjoint, y, floor)
+        pairs = [
+            (p.operator, y) for p, y in zip(parts, [self.u, *self.duals], strict=True) if len(y)
+        ]
+        sizes = sizes + sum(term_sizes(operator.adjoint, y, 0.0) for operator, y in pairs)
+        if np.all(self.leftover <= share * sizes):
+            return True
+        # An entry of y that should be zero has the others' rounding error, in its row's units.
+        floor = max(ROUNDING / share, 1e-3 * (share > LEFTOVER))
+        for operator, y in pairs:
+            gains = term_sizes(operator.apply, np.ones(operator.width), 0.0)
+            error = ratio(floor * np.max(np.abs(y) * gains), gains)
+            sizes = sizes + term_sizes(
+                operator.adjoint, np.minimum(error, floor * np.abs(y).max()), 0.0
+            )
         return bool(np.all(self.leftover <= share * sizes))
 
     def is_inside(self) -> bool:
@@ -190,8 +250,16 @@ class Dual:
     def proves(self, tol: float) -> bool:
         return bool(self.gap <= tol * (abs(self.point.value) - self.gap) and self.is_inside())
 
+    def state(self, bound: float, tol: float) -> State:
+        point = self.point
+        is_plain = point.value - bound <= tol * max(bound, -point.value)
+        rounding = 0.0 if is_plain else self.rounding()
+        state = State(point.x, "running", point.value, bound, rounding / tol, self.duals, rounding)
+        state.slope = self.v
+        return state
+
     def rounding(self) -> float:
-        """The error in the objective and its bound that rounding alone may cause.
+        """How far the optimum may move when the data are rounded.
 
         Duals can grow without limit, so their share is capped by what x's rounding could do.
         """
@@ -205,17 +273,12 @@ class Dual:
         level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
         by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
         for (link, z), y in zip(point.linked, self.duals, strict=True):
-            noise = ROUNDING / 4 * credible(point.sizes(link, z, 0.0), z, link.offset)
-            term, size = priced(link.function, z, y)
-            change = abs(
-                term.value((z + noise * scattered(len(z), 0))[:size]) - term.value(z[:size])
-            )
-            level += change * (term is link.function)
-            by_duals += np.abs(y) @ noise + change * (term is not link.function)
+            noise = ROUNDING / 4 * credible(point.sizes(link, z), z, link.offset)
+            by_duals += np.abs(y) @ noise
         blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
         blur = abs(objective.value(blurred, objective.scores(blurred)) - point.value)
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
-        return float(level) if np.isfinite(level) else 0.0
+        return float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
 
 
 def credible(sizes: Array, z: Array, offset: Array) -> Array:

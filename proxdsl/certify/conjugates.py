@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ import numpy as np
 from proxdsl.arrays import Array, ratio
 from proxdsl.calculus import Epigraph, Function, Weighted
 from proxdsl.expression import Whole
+
+STRETCH = 1e4  # a longer proximal step moves y less, but costs the conjugate more of its digits
 
 
 def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
@@ -20,16 +21,14 @@ def priced(function: Function, z: Array, y: Array) -> tuple[Function, int]:
     return Weighted(atom, price[0] if isinstance(atom.blocks, Whole) else price), function.size
 
 
-def admitted(
-    function: Any, z: Array, y: Array, sizes: Callable[[], Array] | None = None
-) -> tuple[Array, float]:
+def admitted(function: Any, z: Array, y: Array, worth: float = 0.0) -> tuple[Array, float]:
     """A point near y in the domain of the function's conjugate, and the conjugate there.
 
-    `sizes` gives those of z's terms, for a function of which only the prox is known.
+    `worth` is the objective's size, for a function of which only the prox is known.
     """
     if isinstance(function, Epigraph):
         term, size = priced(function, z, y)
-        own, conjugate = admitted(term, z[:size], y[:size], sizes)
+        own, conjugate = admitted(term, z[:size], y[:size], worth)
         if function.atom.elementwise and function.atom.interior() is not None:
             own = np.where(y[size:] < 0, own, np.minimum(y[:size], 0.0))  # its domain still binds
         return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
@@ -46,7 +45,8 @@ def admitted(
     if hasattr(atom, "gradient"):
         y = function.gradient(z)
     else:
-        step = ratio(np.abs(sizes() if sizes else z).max(), np.abs(y).max()) or 1.0
+        slope = np.abs(y).max()
+        step = STRETCH * ratio(max(np.abs(z).max(), ratio(worth, slope)), slope) or 1.0
         z, before = function.prox(z + step * y, step), z
         y = y + (before - z) / step
     return y, y @ z - function.value(z)

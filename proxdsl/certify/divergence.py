@@ -5,9 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array, dense, dot, filled, ratio
-from proxdsl.calculus import Objective
-from proxdsl.certify.absorb import ROUNDING
+from proxdsl.calculus import Function, Objective
+from proxdsl.calculus.sums import pieces_of
+from proxdsl.certify.absorb import ROUNDING, least_change
 from proxdsl.operators import Operator
+from proxdsl.operators.sizes import drift_of
+
+# A fall must come from rows that change by this share of their terms. Those that barely count as
+# changed may be the lucky part of a rounding error.
+CLEARLY = 1e-9
 
 
 def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
@@ -65,7 +71,9 @@ def fades(objective: Objective, x: Array) -> bool:
         back, far = x - direction, x + 1e3 * direction
         earlier = objective.value(back, objective.scores(back)) - objective.penalty.value(back)
         has_fallen = earlier > now - objective.penalty.value(x) + rounding  # g has, not just h
-        return has_fallen and objective.value(far, objective.scores(far)) <= now + rounding
+        if not (has_fallen and objective.value(far, objective.scores(far)) <= now + rounding):
+            return False
+        return keeps_bending(loss, drift_of(objective.operator, direction, CLEARLY))
 
     ways = [filled(objective.penalty.flat(null_part_on_rows(is_live, objective, way)), len(x))]
     ways += [way] if abs(now) < 1e6 * rounding else []
@@ -91,38 +99,46 @@ def unseen_part(operator: Operator, way: Array, lengths: Array) -> Array:
     """The part of `way` that leaves the scores alone."""
     if not operator.apply(way).any():
         return way
-    from scipy.sparse.linalg import LinearOperator, lsqr
-
     units = ratio(1.0 * (way != 0), lengths)
-    balanced = LinearOperator(
-        (operator.height, operator.width),
-        lambda z: operator.apply(units * z),
-        lambda u: units * operator.adjoint(u),
-        dtype=float,
-    )
     for _ in range(2):  # the second pass takes out the first one's rounding error
-        way = way - units * lsqr(balanced, operator.apply(way), 0, 1e-12, 1e-12, 0, 100)[0]
+        way = way - least_change(operator, units, 1.0, operator.apply(way))
     return way
 
 
 def falls_for_ever(objective: Objective, x: Array, direction: Array, lengths: Array) -> bool:
     """A convex function that is still falling far beyond any float's reach never turns."""
     loss, penalty, scores = objective.loss, objective.penalty, objective.scores(x)
+    seen = np.abs(direction) * lengths  # entries that are only rounding error would decide
+    direction = direction * ((seen > ROUNDING * seen.max()) | (lengths == 0))
     largest = np.abs(direction).max()
     direction = direction * (1e40 * max(np.abs(x).max(), largest) / largest)
     # The nearest feasible direction. At this distance the bounds are lost in rounding.
     direction = penalty.prox(x + direction, 1e-300) - x
     if not np.abs(direction).max() > 1e30 * largest:
         return False
-    drift = objective.operator.apply(direction)
-    noise = ROUNDING * np.linalg.norm(lengths * direction) / np.sqrt(max(len(drift), 1))
-    drift = np.where(np.abs(drift) > noise, drift, 0.0)
-    near, far = (objective.value(x + t * direction, scores + t * drift) for t in (0.5, 1.0))
     terms = (objective.tilt_size() * np.abs(direction)).sum()
     if penalty.asymptotic:  # its own terms may cancel, and their size shows at one sign or other
         sizes = [abs(penalty.value(x + side * np.abs(direction))) for side in (1, -1)]
         terms += max(filter(np.isfinite, sizes), default=0.0)
-    if far < near - ROUNDING * terms:
-        return True
-    fallen = loss.value(scores + drift) < loss.value(scores) - ROUNDING * abs(loss.value(scores))
-    return bool(loss.asymptotic and fallen and far <= near <= objective.value(x, scores))
+
+    def falls(share: float) -> bool:
+        drift = drift_of(objective.operator, direction, share)
+        near, far = (objective.value(x + t * direction, scores + t * drift) for t in (0.5, 1.0))
+        if far < near - ROUNDING * terms:
+            return True
+        return far <= near <= objective.value(x, scores) < np.inf and keeps_bending(loss, drift)
+
+    return falls(16 * ROUNDING) and falls(CLEARLY)
+
+
+def keeps_bending(loss: Function, change: Array) -> bool:
+    """Whether the change moves a loss that has no flat part. If it never rises, it always falls.
+
+    A loss such as `pos(z)^2` falls too, but comes to rest.
+    """
+    for piece, at in pieces_of(loss):
+        if piece.asymptotic and (largest := np.abs(change[at]).max(initial=0.0)):
+            way, middle = change[at] / largest, np.nan_to_num(piece.interior(len(change[at])))
+            if way @ piece.hessian(middle)(way) > 1e-9 * dot(piece.curvature(middle), way * way):
+                return True
+    return False

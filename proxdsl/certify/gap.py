@@ -14,6 +14,7 @@ from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.divergence import fades
+from proxdsl.certify.rounding import with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators import Composed, Select
 
@@ -49,7 +50,7 @@ def certify(
     if not (np.isfinite(gap) and np.isfinite(rounding)):
         return State(x, value=value)
     state = State(x, "running", value, value - max(gap, 0.0), rounding / tol, rounding=rounding)
-    if state.gap is not None and state.gap <= tol:
+    if state.is_within(tol):
         state.status = "unbounded" if fades(objective, x) else "optimal"
     return state
 
@@ -144,8 +145,8 @@ def rounding_level(
     squares = curvatures @ (reach * reach)
     if effort > 1:  # the sums in Ax may cancel
         squares += squared_size(objective, x, scores)
-    wobble = abs(objective.penalty.value(x + 16 * EPSILON * x) - objective.penalty.value(x))
-    return ROUNDING * terms + (16 * EPSILON) ** 2 * squares + np.nan_to_num(wobble, posinf=0.0)
+    level = ROUNDING * terms + (16 * EPSILON) ** 2 * squares
+    return with_dust(objective, x, level) if effort > 1 else level
 
 
 def squared_size(objective: Objective, x: Array, scores: Array) -> float:

@@ -1,4 +1,8 @@
-"""Proofs that a model with links has no feasible point, or no least one."""
+"""Proofs that a model with links has no feasible point, or no least one.
+
+Each sum in a proof must cancel to a share of its own terms, however small those are beside others:
+in `x <= 1e20*z` the small one decides. So entries that are only rounding error must be swept out.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +14,16 @@ from proxdsl.arrays import Array, dot, is_array, is_zero
 from proxdsl.calculus import Ball, Function, Interval, Objective, Weighted
 from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
-from proxdsl.certify.absorb import ROUNDING
-from proxdsl.certify.composed import LEFTOVER
+from proxdsl.certify.absorb import ROUNDING, least_change
+from proxdsl.certify.composed import LEFTOVER, SWEEPS
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.sizes import term_sizes
+from proxdsl.certify.divergence import CLEARLY, keeps_bending
 from proxdsl.certify.state import State
+from proxdsl.operators import Stacked
+from proxdsl.operators.sizes import drift_of, term_sizes, touches
 
 FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns
+NEARLY = 1e-5  # a way whose rows cancel this well is worth mending
 
 
 def prove_infeasible(
@@ -24,15 +31,29 @@ def prove_infeasible(
 ) -> State | None:
     """A state of status "infeasible", if the duals weigh the constraints into a contradiction.
 
+    u is for the domain of a barrier in g, whose edge is not part of it.
+    """
+    parts: list[Any] = [objective, *objective.links]
+    ray = [np.zeros(objective.operator.height) if u is None else u, *duals]
+    for _ in range(SWEEPS):
+        state, is_dusty = contradiction(objective, x, ray)
+        if state or not is_dusty.any():
+            return state
+        ray = [y * ~touches(p.operator.apply, is_dusty) for p, y in zip(parts, ray, strict=True)]
+    return None
+
+
+def contradiction(objective: Objective, x: Array, duals: list[Array]) -> tuple[State | None, Array]:
+    """The proof, or else the entries of v at which it fails only by the weights' rounding error.
+
     With v = -Aᵀu - ΣCᵀy, a feasible point makes 0 at most the sum of each domain's support function
-    at its weights. u is for the domain of a barrier in g, whose edge is not part of it.
+    at its weights.
     """
     box = Interval(*box_of(objective.penalty, len(x)))
     ray, support, size = list[Array](), 0.0, 0.0
-    total, sizes = np.zeros(len(x)), np.zeros(len(x))
-    strict = np.zeros(len(objective.scores(x)))
+    total, sizes, dust = np.zeros((3, len(x)))
     parts: list[Any] = [objective, *objective.links]
-    for part, y in zip(parts, [strict if u is None else u, *duals], strict=True):
+    for part, y in zip(parts, duals, strict=True):
         if part is objective:
             y, strict = edge_weights(objective.loss, y)
             own = 0.0
@@ -43,21 +64,23 @@ def prove_infeasible(
         ray.append(y)
         if not is_zero(y):
             total += part.operator.adjoint(y)
-            sizes += term_sizes(part.operator.adjoint, y, ROUNDING / LEFTOVER)
+            sizes += term_sizes(part.operator.adjoint, y, 0.0)
+            dust += ROUNDING * term_sizes(part.operator.adjoint, y, 1.0)
             support += own - dot(y, part.offset)
             size += abs(own) + dot(np.abs(y), np.abs(part.offset))
     v = np.where(np.abs(total) <= LEFTOVER * sizes, 0.0, -total)
-    if not is_zero(box.flat(v)):
-        return None
+    is_dusty = (v != 0) & (np.abs(v) <= dust)
+    if not is_zero(stray := box.flat(v)):
+        return None, is_dusty & is_zero(stray * ~is_dusty)
     ends = np.where(v > 0, box.upper, np.where(v < 0, box.lower, 0.0))
     support += v @ ends
     doubt = ROUNDING * (size + np.abs(v) @ np.abs(ends)) + 16 * np.abs(v + total) @ np.abs(x)
     at_edge = strict.any() and support <= ROUNDING * size and np.abs(strict).max() > 0
     if not (support < -doubt or at_edge):
-        return None
+        return None, is_dusty
     state = State(x, "infeasible", duals=ray[1:])
     state.slope = v
-    return state
+    return state, is_dusty
 
 
 def edge_weights(loss: Function, u: Array) -> tuple[Array, Array]:
@@ -73,53 +96,86 @@ def edge_weights(loss: Function, u: Array) -> tuple[Array, Array]:
 
 
 def is_ray(objective: Objective, x: Array, direction: Array) -> bool:
-    """Whether the objective falls for ever along this direction from a feasible x.
-
-    Rows whose change is a tiny share of the terms that it adds up count as unchanged.
-    """
-    box = Interval(*box_of(objective.penalty, len(x)))
-    way = box.flat(direction)
+    """Whether the objective falls for ever along this direction from a feasible x, or near it."""
+    way = Interval(*box_of(objective.penalty, len(x))).flat(direction)
     for link in objective.links:  # lifted entries follow their atoms
         way[getattr(link, "place", slice(0))] = 0.0
+    rows = Stacked(
+        [objective.operator, *(getattr(k, "argument", k.operator) for k in objective.links)]
+    )
+    for _ in range(SWEEPS):
+        if falls_along(objective, x, way, LEFTOVER):
+            return falls_along(objective, x, way, CLEARLY)
+        change, sizes = rows.apply(way), term_sizes(rows.apply, way, 0.0)
+        is_dusty = np.abs(change) <= ROUNDING * term_sizes(rows.apply, way, 1.0)
+        is_dust = touches(rows.adjoint, is_dusty & (np.abs(change) > NEARLY * sizes))
+        if way[is_dust].any():
+            way[is_dust] = 0.0
+        elif falls_along(objective, x, way, NEARLY):
+            way -= least_change(rows, way, sizes * (np.abs(change) <= NEARLY * sizes), change)
+        else:
+            break
+    return False
+
+
+def falls_along(objective: Objective, x: Array, way: Array, share: float) -> bool:
+    """A row counts as unchanged if its change is under this share of the terms that it adds up."""
     if not (way.any() and np.isfinite(way).all()):
         return False
     start = objective.tightened(x)
-    way *= FAR * max(np.abs(start).max(), 1.0) / np.abs(way).max()
-    (near, _), (far, terms) = (value_along(objective, start, t * way) for t in (0.5, 1.0))
+    way = way * (FAR * max(np.abs(start).max(), 1.0) / np.abs(way).max())
+    (near, _), (far, terms) = (value_along(objective, start, t * way, share) for t in (0.5, 1.0))
     if far < near - LEFTOVER * (terms + dot(objective.tilt_size(), np.abs(way))):
         return True
-    if not (objective.loss.asymptotic and far <= near < np.inf):
+    if not far <= near < np.inf:
         return False
-    # It never rises, so if a loss that has no flat part bends along the way, it always falls.
-    scores, change = objective.scores(start), drift(objective.operator, way)
-    return any(
-        piece.asymptotic and change[at] @ piece.hessian(scores[at])(change[at]) > 0
-        for piece, at in pieces_of(objective.loss)
-    )
+    if keeps_bending(objective.loss, drift_of(objective.operator, way, share)):
+        return True
+    return terms == 0 and fades_to_zero(objective, start, way / FAR)
 
 
-def drift(operator: Any, way: Array) -> Array:
-    change = operator.apply(way)
-    noise = LEFTOVER * term_sizes(operator.apply, way, ROUNDING / LEFTOVER)
-    return np.where(np.abs(change) > noise, change, 0.0)
+def fades_to_zero(objective: Objective, x: Array, way: Array) -> bool:
+    """Whether it nears zero by way of numbers that only an exponential reaches, nested or not."""
+    first = value_along(objective, x, 0 * way, 0.0)[0]
+    for doubling in range(-30, 30):
+        if (value := value_along(objective, x, 2.0**doubling * way, LEFTOVER)[0]) < 1e-100 * first:
+            return value > 0
+    return False
 
 
-def value_along(objective: Objective, x: Array, way: Array) -> tuple[float, float]:
+def value_along(objective: Objective, x: Array, way: Array, share: float) -> tuple[float, float]:
     """The objective at x + way, and the size of its terms. It is infinite if a constraint ends."""
     way, values = way.copy(), []
     for link in objective.links:
         own: Any = link
         if hasattr(link, "place"):
-            argument = own.argument.apply(x) + own.shift + drift(own.argument, way)
+            argument = own.argument.apply(x) + own.shift + drift_of(own.argument, way, share)
             way[own.place] = own.atom.value(np, argument) - x[own.place]
             continue
-        change, function = drift(link.operator, way), link.function
+        change, function = drift_of(link.operator, way, share), link.function
         if isinstance(function, Ball):
             values.append(np.inf if function.inner.value(change) > 0 else 0.0)
         elif isinstance(function, Interval):
             values.append(np.inf if (function.flat(change) != change).any() else 0.0)
         else:
             values.append(function.value(link.image(x) + change))
-    values += [objective.loss.value(objective.scores(x) + drift(objective.operator, way))]
-    values += [objective.penalty.value(x + way), dot(objective.tilt(), x + way)]
+    scores, change = objective.scores(x), drift_of(objective.operator, way, share)
+    for piece, at in pieces_of(objective.loss):
+        values.append(
+            piece.value(scores[at] + change[at] * (not keeps_to_cone(piece, change[at], share)))
+        )
+    fall = dot(objective.tilt(), way)
+    is_level = abs(fall) <= share * dot(objective.tilt_size(), np.abs(way))
+    values += [
+        objective.penalty.value(x + way),
+        dot(objective.tilt(), x),
+        0.0 if is_level else fall,
+    ]
     return float(np.sum(values)), float(np.sum(np.abs(values)))
+
+
+def keeps_to_cone(piece: Function, change: Array, share: float) -> bool:
+    """Whether `log_det` can only fall, though far out its matrix rounds to a singular one."""
+    if piece.separable or not np.isfinite(piece.interior(len(change)) + change).all():
+        return False
+    return bool(np.abs(change - piece.flat(change)).max() <= share * np.abs(change).max())

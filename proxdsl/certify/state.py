@@ -7,15 +7,17 @@ from typing import Any
 
 from proxdsl.arrays import Array
 
+MARGIN = 16  # by which a rounding level overstates the usual error
+
 
 class State:
     """A point x with what is known of it.
 
     `status` is "running", "optimal", "stationary", "unbounded", "infeasible" or "stalled".
     `value` is the objective, `bound` a proven lower bound on the optimum, and `gap` their distance
-    relative to the optimum's size, or to `floor` if that is larger and the distance is within the
-    objective's `rounding` error. In a composed model, `duals` has a dual point for each link, and
-    `slope` the subgradient of h that goes with them.
+    relative to the optimum's size. If that can't be told from zero, and the distance is within the
+    objective's `rounding` error, it is relative to `floor`. In a composed model, `duals` has a dual
+    point for each link, and `slope` the subgradient of h that goes with them.
     """
 
     slope: Array = None
@@ -41,5 +43,12 @@ class State:
         if self.bound is None or self.value is None:
             return None
         excess = max(float(value - self.bound), 0.0)
-        floor = self.floor if excess <= self.rounding else self.rounding
-        return excess / float(max(self.bound, -self.value, floor, 1e-300))
+        if (size := max(self.bound, -self.value)) <= self.rounding / MARGIN:
+            size = max(size, self.floor if excess <= self.rounding else self.rounding)
+        return excess / float(size or 5e-324)
+
+    def is_within(self, tol: float) -> bool:
+        """Whether the gap is under `tol`, or is only the rounding error of terms that cancel."""
+        if self.gap is None or self.bound is None or self.value is None:
+            return False
+        return self.gap <= tol or self.value - self.bound <= self.rounding < math.inf

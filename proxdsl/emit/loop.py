@@ -133,10 +133,10 @@ class Referee:
             return State(state.x, "stationary", state.value)
         provable = loss.has_conjugate and penalty.has_conjugate and self.objective.linear is None
         value = state.value or 0.0
-        # Where the optimum is 0, the yardstick is how much the loss changes on the scale of x.
-        here, halfway = (loss.value(self.objective.scores(t * state.x)) for t in (1.0, 0.5))
-        swing = abs(halfway - here) if math.isfinite(halfway) else 0.0
-        is_small = residual <= self.tol * abs(value) + 1e-12 * swing
+        # Where the optimum is 0, the yardstick is how much the loss bends over a millionth of x.
+        near = [loss.value(self.objective.scores(t * state.x)) for t in (1 - 1e-6, 1.0, 1 + 1e-6)]
+        bend = near[0] - 2 * near[1] + near[2]
+        is_small = residual <= self.tol * abs(value) + (bend if math.isfinite(bend) else 0.0)
         if provable or not is_small:
             return state
         has_no_optimum = slides(self.objective, state.x) or fades(self.objective, state.x)

@@ -8,12 +8,14 @@ import numpy as np
 
 from proxdsl.arrays import Array, ratio
 from proxdsl.calculus import Function, Objective
+from proxdsl.certify.rounding import check_range
 
 NO_STEP = 1e-300  # a prox with this step is the projection on the domain
 
 
 def feasible_start(objective: Objective, x: Array) -> Array:
     """A point made from x if that is in the domain, and otherwise from zero."""
+    check_range(objective)
     loss, penalty = objective.loss, objective.penalty
     # A barrier in h would leave its projection at the very edge, where no step is long enough.
     x = penalty.prox(x, NO_STEP if np.isfinite(penalty.value(x)) else 1.0)

@@ -8,6 +8,8 @@ from proxdsl.arrays import Array
 from proxdsl.certify import State
 from proxdsl.methods.choice import METHODS, Choice
 from proxdsl.methods.interior import INTERIOR
+from proxdsl.methods.method import Method
+from proxdsl.methods.splitting import SPLITTING
 from proxdsl.model import Model
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.split import Task, composed_plan
@@ -26,33 +28,44 @@ def relayed(
 
     The caller stops at the first state that is not "running".
     """
-    operator, has_tried = task.objective.operator, False
+    operator, tried = task.objective.operator, {choice.method.name}
     patience = -1 if choice.method.composed else PATIENCE + 2 * min(operator.height, operator.width)
+    could_prove = task.objective.loss.has_conjugate and not choice.method.composed
+    general = (
+        [m for m in METHODS.values() if m.composed]
+        if choice.method.composed
+        else [INTERIOR, SPLITTING]
+    )
     try:
         for count, state in enumerate(first()):
             is_slow = count == patience and state.status == "running"
-            if (is_slow or state.status == "stalled") and not has_tried:
-                has_tried = True
-                yield from reliefs(task, choice, state.x, tol, model)
+            is_unproven = state.status == "optimal" and state.gap is None and could_prove
+            if is_slow or is_unproven or state.status == "stalled":
+                # Splitting is no match for a method of g + h that is still under way.
+                left = untried(tried, general if state.status == "stalled" else [INTERIOR])
+                yield from reliefs(task, left, state.x, tol, model)
             yield state
     except FloatingPointError:  # perhaps no start was found in a barrier's domain
         if has_finite_entries(operator):
-            yield from reliefs(task, choice, None, tol, model)
+            yield from reliefs(task, untried(tried, general), None, tol, model)
         raise
 
 
+def untried(tried: set[str], methods: list[Method]) -> list[Method]:
+    """Those that have not had their turn, which they now get."""
+    left = [method for method in methods if method.name not in tried]
+    tried.update(method.name for method in left)
+    return left
+
+
 def reliefs(
-    task: Task, choice: Choice, x: Array, tol: float, model: Callable[[], Model] | None
+    task: Task, methods: list[Method], start: Array, tol: float, model: Callable[[], Model] | None
 ) -> Iterator[State]:
-    """The states of the methods that are left, but for those in which they stall."""
-    start, methods = None, [INTERIOR]
-    if choice.method.composed:
-        start = x
-        methods = [m for m in METHODS.values() if m.composed and m is not choice.method]
-    elif model and (bound := model()).is_convex:
-        task = composed_plan(bound).task
-    else:
-        return
+    """The states of these methods, but for those in which they stall."""
+    if methods and not task.objective.links:
+        if not (model and (bound := model()).is_convex):
+            return
+        task, start = composed_plan(bound).task, None
     for method in methods:
         if not isinstance(iterate := method.prepare(task.objective), str):
             for other in iterate(start, tol):

@@ -14,9 +14,11 @@ from proxdsl.emit.splitting.choice import SMALL, leaves_of
 from proxdsl.emit.splitting.diagonal import DiagonalMetric
 from proxdsl.methods.filters import compile_convolutions
 from proxdsl.methods.method import Method
+from proxdsl.methods.retry import with_second_tries
 from proxdsl.operators import Matrix
 
 FEWEST_TRIALS = 200  # diagonal steps; fewer would seldom be enough
+PATIENCE = 1000  # states, after which another form of the model is tried
 
 
 def split_states(
@@ -48,6 +50,6 @@ def steps_worth_a_factor(objective: Objective) -> int:
 SPLITTING = Method(
     "splitting",
     "primal-dual proximal steps (ADMM where a linear solve is cheap), with extrapolation",
-    lambda objective: partial(split_states, objective),
+    with_second_tries(lambda objective: partial(split_states, objective), PATIENCE),
     composed=True,
 )

@@ -25,6 +25,7 @@ from proxdsl.split.penalty import Penalty
 from proxdsl.split.plan import NoJointProx, Plan
 from proxdsl.split.reading import reading
 from proxdsl.split.separable import Separable, can_meet
+from proxdsl.split.void_rows import without_void_rows
 from proxdsl.tape import assume, derive
 
 
@@ -112,7 +113,7 @@ class Lifting:
                 weight = require_finite(column_sums(bounds.parts[part]))
                 norm = Term(atom, weight, inner.parts, inner.flat_offset(), bounds.span)
                 return bounds, self.of_term(norm)
-        return bounds._replace(parts=self.affine(bounds.parts)), None
+        return without_void_rows(bounds._replace(parts=self.affine(bounds.parts))), None
 
 
 class Links:

@@ -19,6 +19,7 @@ from proxdsl.split.reading import as_coupled, centre_of, reading
 from proxdsl.split.separable import Separable
 from proxdsl.split.slabs import constrained, has_room_within, is_slab
 from proxdsl.split.substitution import has_no_zero
+from proxdsl.split.void_rows import without_void_rows
 from proxdsl.tape import assume, derive
 
 COMPOSED = "it is not smooth, and its argument mixes entries or variables"
@@ -47,7 +48,7 @@ class Penalty:
         if found := reading(bounds):
             self.separable.add_bounds(bounds, *found)
         elif len(bounds.parts) == 1:
-            self.sums.append(bounds)
+            self.sums.append(without_void_rows(bounds))
         else:
             raise refusal(bounds.span, "it ties several variables together")
 

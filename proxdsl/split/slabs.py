@@ -20,6 +20,7 @@ from proxdsl.tape import assume, derive
 
 Box = tuple[Array, Array]
 LARGEST_AFFINE_SET = 2**24  # entries of its matrix, which is factored
+WORST_CONDITION = 1e6  # a projection's error grows with it, and no certificate would show that
 
 
 def operator_of(bounds: Bounds) -> Operator:
@@ -72,7 +73,7 @@ def constrained(
     if box or not only_box:
         reason = "it bounds several sums of entries, beside other nonsmooth terms or bounds"
         raise refusal(sums[-1].span, reason)
-    return affine_set(sums, listed), f"the projection on {listed}"
+    return affine_set(sums), f"the projection on {listed}"
 
 
 def summed_lanes(bounds: Bounds) -> Blocks | None:
@@ -109,7 +110,7 @@ def is_simplex(blocks: Blocks, normal: Array, high: Array, lower: Array, upper: 
     return bool(np.all((lower + reach * (1 + 1e-9) < upper) | ((lower == 0) & (reach <= upper))))
 
 
-def affine_set(sums: list[Bounds], listed: str) -> Function:
+def affine_set(sums: list[Bounds]) -> Function:
     for bounds in sums:
         if not assume(are_equal, bounds.lower, bounds.upper):
             raise refusal(bounds.span, "it is one of several inequalities on sums of entries")
@@ -120,8 +121,8 @@ def affine_set(sums: list[Bounds], listed: str) -> Function:
         raise refusal(sums[0].span, "its equations are too many to factor")
     levels = [derive(filled, bounds.lower, operator_of(bounds).height) for bounds in sums]
     system = derive(Equations, operator, derive(np.concatenate, levels))
-    if not assume(is_consistent, system):
-        raise Infeasible(f"no point satisfies {listed}: the equations contradict each other")
+    if not assume(is_sound, system):  # which of the two takes a proof, as a composed model has
+        raise refusal(sums[0].span, "its equations contradict each other, or are nearly dependent")
     return AffineSet(*(derive(getattr, system, name) for name in ("rows", "units", "levels")))
 
 
@@ -144,6 +145,7 @@ class Equations:
             x = x + ((wanted - balanced @ x) @ left / values[:rank]) @ self.rows
         misses, sizes = wanted - balanced @ x, np.abs(balanced) @ np.abs(x) + np.abs(wanted)
         self.consistent = is_rounding(misses, sizes, left) and not targets[by_row == 0].any()
+        self.condition = values[0] / values[rank - 1] if rank else 1.0
 
 
 def is_rounding(misses: Array, sizes: Array, basis: Array) -> bool:
@@ -158,5 +160,5 @@ def unit_vectors(size: int) -> Iterator[Array]:
     return (1.0 * (np.arange(size) == place) for place in range(size))
 
 
-def is_consistent(system: Equations) -> bool:
-    return bool(system.consistent)
+def is_sound(system: Equations) -> bool:
+    return bool(system.consistent and system.condition < WORST_CONDITION)

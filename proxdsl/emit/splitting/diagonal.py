@@ -8,10 +8,10 @@ import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, ratio
 from proxdsl.calculus import Objective
-from proxdsl.certify.composed import scattered
 from proxdsl.emit.splitting.part import Part
 from proxdsl.emit.splitting.parts import link_parts, loss_parts
 from proxdsl.emit.splitting.scaling import reciprocal, set_first_steps
+from proxdsl.operators.sizes import scattered
 
 
 class DiagonalMetric:

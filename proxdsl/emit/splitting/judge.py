@@ -48,7 +48,7 @@ class Judge:
         duals = self.saddle.all_duals(point)
         state = self.prover.certified(x, duals)
         is_due = stuck or residual < self.repair_below
-        if state.status == "running" and is_due and Point(self.objective, x).is_feasible(self.tol):
+        if state.status == "running" and is_due and Point(self.objective, x).feasible(self.tol):
             self.repair_below = residual / 5
             effort = 20 + max(iteration - 2 * self.prover.spent, 0) // 4
             state = yield from self.prover.improved(state, x, duals, effort)
@@ -56,7 +56,7 @@ class Judge:
                 state = self.without_proof(x, duals, iteration, stuck) or state
         # The constraints' terms may be far larger than their bounds, so leave a margin.
         can_improve = state.status == "optimal" and residual > 1e-12 and not stuck
-        if can_improve and not Point(self.objective, x).is_feasible(self.tol / 10):
+        if can_improve and not Point(self.objective, x).feasible(self.tol / 10):
             state.status = "running"
         wanted = np.clip(self.tol / (useful_gap(state) + 1e-300), 0.25, 0.6)
         self.check_below = min(self.check_below, residual * wanted)
@@ -107,7 +107,7 @@ class Judge:
         if not (x_runs and is_ray(objective, x := self.in_domain(x), move[: len(x)])):
             return None
         has_edge = not np.isnan(objective.loss.interior(objective.operator.height)).all()
-        if has_edge and not Point(objective, x).is_feasible(self.tol):
+        if has_edge and not Point(objective, x).feasible(self.tol):
             return None  # the constraints may hold only outside the loss's domain
         return State(x, "unbounded")
 

@@ -12,6 +12,7 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Boxed, Function, Interval, Link, Objective, Weighted
 from proxdsl.certify import State
 from proxdsl.certify.rays import box_of
+from proxdsl.certify.rounding import check_range
 from proxdsl.emit.splitting.anderson import Anderson
 from proxdsl.emit.splitting.judge import Judge
 from proxdsl.emit.splitting.saddle import Saddle
@@ -22,6 +23,7 @@ def operator_splitting(
     objective: Objective, metric: Any, tol: float, start: Array = None, duals: Any = None
 ) -> Iterator[State]:
     """Primal-dual steps with Anderson's extrapolation. The last state is not "running"."""
+    check_range(objective)
     saddle = Saddle(objective, metric)
     judge, anderson = Judge(saddle, tol), Anderson(2 * saddle.half, saddle.half)
     point = earlier = saddle.first_point(np.zeros(saddle.width) if start is None else start, duals)

@@ -8,10 +8,10 @@ import numpy as np
 
 from proxdsl.arrays import Array, dot, filled, is_uniform, ratio
 from proxdsl.calculus import Ball, Interval, Lift, Objective, Weighted
-from proxdsl.certify.composed import scattered
 from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.part import Part
 from proxdsl.operators import Operator
+from proxdsl.operators.sizes import scattered
 
 
 def squared_rows(operator: Operator, weights: Array) -> Array:

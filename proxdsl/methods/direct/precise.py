@@ -17,30 +17,41 @@ class Precise:
     def __init__(self, quadratic: Quadratic, design: Design) -> None:
         self.design, objective = design, quadratic.objective
         matrix = np.hstack([dense(design.matrix), design.ones])
-        self.bits = (52 - max(matrix.shape).bit_length()) // 2
         units = power_of_two(matrix)
-        self.units, self.slices = units[:, None], sliced(matrix / units, self.bits)
+        self.units, self.slices = units[:, None], sliced(matrix / units, exact_bits(matrix))
         self.offset = filled(objective.offset, len(quadratic.weights)).reshape(design.height, -1)
         self.linear = 0.0 if objective.linear is None else objective.linear[design.places]
 
     def evaluate(self, x: Array) -> Evaluation:
         places, weights = self.design.places, self.design.weights[:, None]
-        terms = self.product(self.slices, self.units * x[places])
+        terms = product_terms(self.slices, self.units * x[places])
         scores, lost = exact_sum([self.offset, *terms])
         # Equal weights are applied last, where their rounding is not amplified.
         heaviest = weights.max() or 1.0
         weights, transposed = weights / heaviest, [part.T for part in self.slices]
-        terms = self.product(transposed, weights * scores)
+        terms = product_terms(transposed, weights * scores)
         terms.append(transposed[0] @ (weights * lost) + transposed[1] @ (weights * lost))
         gradient = np.empty(len(x))
         gradient[places] = heaviest * self.units * exact_sum(terms)[0] + self.linear
         return scores.ravel(), gradient
 
-    def product(self, slices: list[Array], vectors: Array) -> list[Array]:
-        """Terms that add up to the sliced matrix times the vectors."""
-        units = power_of_two(vectors)
-        parts = np.hstack(sliced(vectors / units, self.bits))
-        return [term * units for part in slices for term in np.hsplit(part @ parts, 3)]
+
+def precise_product(matrix: Array, vectors: Array) -> Array:
+    """matrix @ vectors, rounded only once however much its sums cancel."""
+    units = power_of_two(matrix)
+    slices = sliced(matrix / units, exact_bits(matrix))
+    return exact_sum(product_terms(slices, units[:, None] * vectors))[0]
+
+
+def product_terms(slices: list[Array], vectors: Array) -> list[Array]:
+    """Terms that add up to the sliced matrix times the vectors."""
+    units = power_of_two(vectors)
+    parts = np.hstack(sliced(vectors / units, exact_bits(slices[0])))
+    return [term * units for part in slices for term in np.hsplit(part @ parts, 3)]
+
+
+def exact_bits(matrix: Array) -> int:
+    return (52 - max(matrix.shape).bit_length()) // 2
 
 
 def power_of_two(columns: Array) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from proxdsl.arrays import Array
@@ -62,3 +64,32 @@ class Tangent:
             if not np.all(rise <= size):
                 return np.inf, 0.0
         return np.sum(self.price * np.maximum(rise - foretold, 0.0)), np.sum(self.price * foretold)
+
+
+class JointTangent(Tangent):
+    """That of an atom which is not elementwise, as a term of the objective."""
+
+    def __init__(self, curve: Curve, at: Nodes) -> None:
+        atom: Any = curve.atom
+        self.curve, self.at, self.point, self.price = (
+            curve,
+            at,
+            at.value[curve.inputs],
+            curve.weight,
+        )
+        self.height, self.slope = atom.value(np, self.point), atom.gradient(np, self.point)
+        self.root, self.curvature = atom.hessian_root(self.point, at.unit[curve.inputs]), 1.0
+
+    def place(self, entries: Array, offset: Array) -> float:
+        entries[self.curve.live] = self.root.ravel()
+        return super().place(entries, offset)
+
+    def surprise(self, change: Array, length: float, room: float) -> tuple[float, float]:
+        move = length * change[self.curve.inputs]
+        rise = self.curve.atom.value(np, self.point + move) - self.height - self.slope @ move
+        foretold = np.sum((self.root @ move) ** 2) / 2
+        return np.sum(self.price * max(rise - foretold, 0.0)), np.sum(self.price * foretold)
+
+
+def tangent_to(curve: Curve, at: Nodes) -> Tangent:
+    return (Tangent if curve.atom.elementwise else JointTangent)(curve, at)

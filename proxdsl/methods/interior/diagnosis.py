@@ -14,7 +14,7 @@ from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify import State, is_ray, prove_infeasible
-from proxdsl.certify.composed import Point
+from proxdsl.certify.composed import Point, is_swamped
 from proxdsl.expression import Atom
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
@@ -33,10 +33,10 @@ def diagnose(main: Lowering, units: Array, tol: float) -> Iterator[State | None]
             continue
         x = elastic.point(answer.x)
         point = Point(objective, x)
-        if np.isfinite(point.value) and point.is_feasible(tol / 100):
+        if np.isfinite(point.value) and point.feasible(tol / 100):
             yield from find_ray(main, units, x)
             return
-        if answer.is_exact and point.is_feasible(tol / 100) and not answer.force.any():
+        if answer.is_exact and point.feasible(tol / 100) and not answer.force.any():
             return
         force = np.where(
             np.abs(answer.force * answer.units) > 1e-7 * answer.price, answer.force, 0.0
@@ -70,6 +70,24 @@ def find_ray(main: Lowering, units: Array, x: Array) -> Iterator[State | None]:
             return
         if answer.is_exact or (tries := tries + 1) > 8:
             return
+
+
+class Runaway:
+    """Watches the iterates for a ray: along one that only a curve rewards, they keep doubling."""
+
+    def __init__(self, objective: Objective, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.feasible: Array = None
+        self.earlier: Array = None
+
+    def is_proven(self, x: Array) -> bool:
+        earlier, self.earlier = self.earlier, x
+        if self.feasible is None:
+            point = Point(self.objective, x)
+            is_sound = np.isfinite(point.value) and point.feasible(self.tol / 100)
+            self.feasible = x if is_sound and not is_swamped(self.objective, x) else None
+            return False
+        return is_ray(self.objective, self.feasible, x - earlier)
 
 
 def can_fall(objective: Objective) -> bool:
@@ -123,6 +141,9 @@ class Receding(Program):
         return True
 
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
+        if not atom.elementwise:  # its slopes aren't known, so only ways that leave it alone count
+            self.hinge(inputs, -np.inf, np.inf)
+            return
         left, right = (
             np.where(weight > 0, weight * end, 0.0) for end in end_slopes(atom, len(inputs))
         )

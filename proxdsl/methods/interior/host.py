@@ -7,7 +7,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.kernels.interior.hinges import OVER
 from proxdsl.kernels.interior.state import Iterate
-from proxdsl.methods.interior.curves import Tangent
+from proxdsl.methods.interior.curves import Tangent, tangent_to
 from proxdsl.methods.interior.parts import Nodes
 from proxdsl.methods.interior.pivoted import Pivoted
 from proxdsl.methods.interior.program import Curve
@@ -29,6 +29,9 @@ class Host:
         value = self.at.value
         for inputs in (curve.inputs for curve in self.curves if curve.is_exponential):
             value[inputs] = value[inputs].clip(-WIDEST_START, WIDEST_START)
+        for curve in (curve for curve in self.curves if not curve.atom.elementwise):
+            if (inside := curve.atom.interior()) is not None:
+                value[curve.inputs] = inside * np.maximum(self.at.unit, np.abs(value))[curve.inputs]
         value[self.guarded] = np.maximum(value[self.guarded], 0.0)
 
     def guard_inputs(self) -> None:
@@ -41,7 +44,7 @@ class Host:
 
     def place_curves(self) -> float:
         """Put their tangents in the Newton system. Gives what they add to the objective."""
-        self.tangents, total = [Tangent(curve, self.at) for curve in self.curves], 0.0
+        self.tangents, total = [tangent_to(curve, self.at) for curve in self.curves], 0.0
         for tangent in self.tangents:
             total += tangent.place(self.state.matrix.entries, self.at.offset)
             tangent.weigh()

@@ -26,9 +26,11 @@ from proxdsl.calculus import (
 )
 from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
-from proxdsl.certify.sizes import scattered
 from proxdsl.methods.interior.ceilings import Declined, ceiling, curve_inputs, differences, tops
 from proxdsl.methods.interior.program import Hinge, Program
+from proxdsl.operators.sizes import scattered
+
+MOST_JOINT = 64  # entries in the argument of an atom whose Hessian is dense
 
 
 class Lowering:
@@ -94,6 +96,8 @@ class Lowering:
             p.hinge(jumps, -weight * atom.edges, weight * atom.edges)
         elif is_zero(weight):
             return
+        elif hasattr(atom, "hessian_root") and len(nodes) <= MOST_JOINT:
+            p.smooth(atom, p.copy(nodes), weight)
         elif not (atom.elementwise and hasattr(atom, "gradient")):
             self.add_cost(tops(p, atom, nodes), weight)
         else:

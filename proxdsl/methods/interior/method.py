@@ -11,11 +11,12 @@ from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify_composed
 from proxdsl.emit.splitting.choice import leaves_of
 from proxdsl.methods.interior.ceilings import Declined
-from proxdsl.methods.interior.diagnosis import diagnose, find_ray
+from proxdsl.methods.interior.diagnosis import Runaway, diagnose, find_ray
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
+from proxdsl.methods.retry import with_second_tries
 from proxdsl.operators import Convolution, Matrix, Operator
 from proxdsl.operators.entries import TooLarge
 from proxdsl.operators.image_gradient import ImageGradient
@@ -70,10 +71,12 @@ class Run:
         if warm and (state := self.judge(warm)).status == "optimal":
             yield state
             return
-        best, tried = State(self.x), list[Answer]()
+        best, tried, runaway = State(self.x), list[Answer](), Runaway(self.objective, self.tol)
         for count, answer in enumerate(answers(newton)):
             if answer is None:
                 self.x = self.lowering.point(newton.matrix.uncentred(newton.at.value))
+                if newton.program.curves and newton.has_outgrown() and runaway.is_proven(self.x):
+                    yield State(runaway.feasible, "unbounded")
                 yield self.measured() if count % 8 == 5 else State(self.x)
             elif (state := self.judge(answer)).status == "optimal":
                 yield from self.unless_it_fades(state)
@@ -122,6 +125,6 @@ class Run:
 INTERIOR = Method(
     "interior",
     "primal-dual Newton steps from the inside, then exact steps on the active set",
-    prepare,
+    with_second_tries(prepare),
     composed=True,
 )

@@ -29,10 +29,11 @@ class Hinge(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """A smooth elementwise atom of the `inputs`.
+    """A smooth atom of the `inputs`.
 
     It is in the objective with a `weight`, or else it adds to the rows `outputs`. With `scales` s
-    it is the perspective s·atom(a/s), whose Hessian needs the spare rows `bends`.
+    it is the perspective s·atom(a/s), whose Hessian needs the spare rows `bends`. So does that of
+    an atom which is not elementwise; it gives the rows' entries as its `hessian_root`.
     """
 
     atom: Atom
@@ -153,4 +154,8 @@ class Program:
         return radius == 0
 
     def smooth(self, atom: Atom, inputs: Array, weight: Array) -> None:
-        self.curves.append(Curve(atom, inputs, weight))
+        bends, live = None, slice(0)
+        if not atom.elementwise:
+            bends = self.rows(size := len(inputs))
+            live = self.changing(bends.repeat(size), np.tile(inputs, size))
+        self.curves.append(Curve(atom, inputs, weight, bends=bends, live=live))

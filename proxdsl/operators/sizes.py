@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.operators.base import Operator
 
 PROBES = np.sin(np.arange(1.0, 2 * 4099 + 1) ** 2).reshape(2, -1)
 
@@ -26,3 +27,14 @@ def term_sizes(product: Callable[[Array], Array], x: Array, floor: float) -> Arr
     sizes += floor * sizes.max(initial=0.0)
     first, second = (np.abs(product(sizes * scattered(len(x), which))) for which in (0, 1))
     return np.maximum(first, second)
+
+
+def drift_of(operator: Operator, way: Array, share: float) -> Array:
+    """The product, with zeros for the rows that cancel to this share of their terms."""
+    change = operator.apply(way)
+    return np.where(np.abs(change) > share * term_sizes(operator.apply, way, 0.0), change, 0.0)
+
+
+def touches(product: Callable[[Array], Array], is_marked: Array) -> Array:
+    """The entries of a product that read a marked one."""
+    return term_sizes(product, 1.0 * is_marked, 0.0) > 0

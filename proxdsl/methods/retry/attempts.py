@@ -1,0 +1,101 @@
+"""When a method gets a second try, and which of its answers counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from itertools import islice
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.calculus import Objective
+from proxdsl.calculus.box import box_of
+from proxdsl.certify import State, certify_composed
+from proxdsl.certify.composed import Point, certify_by_bound, is_swamped
+from proxdsl.methods.method import Iteration
+from proxdsl.methods.retry.far_bounds import relaxations
+from proxdsl.methods.retry.last_digits import roundings
+from proxdsl.methods.retry.whitening import whitened
+
+Prepare = Callable[[Objective], Iteration | str]
+MOST_STATES = 10_000  # in one second try
+
+
+def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
+    """They come if it stalls, gives a doubtful answer, or has taken `patience` steps."""
+
+    def prepared(objective: Objective) -> Iteration | str:
+        if isinstance(iterate := prepare(objective), str):
+            return iterate
+
+        def states(start: Array, tol: float, earlier: State | None = None) -> Iterator[State]:
+            for count, state in enumerate(iterate(start, tol, earlier)):
+                if (
+                    count == patience
+                    if state.status == "running"
+                    else is_doubtful(objective, state)
+                ):
+                    state = yield from Retry(objective, prepare, tol, state).best()
+                yield state
+
+        return states
+
+    return prepared
+
+
+def is_doubtful(objective: Objective, state: State) -> bool:
+    """Whether it has no answer, or one that leans on the rounding level of large terms."""
+    if state.status in ("optimal", "unbounded"):
+        return 0 < state.rounding < np.inf or is_swamped(objective, state.x)
+    return state.status != "infeasible"
+
+
+class Retry:
+    """The states that it yields only let a limit on time act."""
+
+    def __init__(self, objective: Objective, prepare: Prepare, tol: float, first: State) -> None:
+        self.objective, self.prepare, self.tol, self.state = objective, prepare, tol, first
+
+    def best(self) -> Generator[State, None, State]:
+        objective, tol = self.objective, self.tol
+        if (first := self.state).duals and first.status != "running":
+            for x in roundings(objective, first.x):
+                anew = certify_composed(objective, x, first.duals, tol)
+                if self.accepts(anew) or self.accepts(certify_by_bound(objective, x, first, tol)):
+                    return self.state
+        lower, upper = box_of(objective.penalty, len(self.state.x))
+        for relaxed in relaxations(objective):
+            last = yield from self.solved(relaxed)
+            is_inside = last.status == "optimal" and ((lower <= last.x) & (last.x <= upper)).all()
+            holds = is_inside and not Point(objective, last.x).broken_rows(tol)
+            if (holds or last.status == "infeasible") and self.accepts(last):
+                return self.state
+        if found := whitened(objective):
+            last = yield from self.solved(found.objective)
+            last.x = np.clip(found.basis @ last.x, lower, upper)
+            if last.status == "optimal":
+                last = certify_by_bound(objective, last.x, last, tol)
+            if (last.gap or 0.0) <= tol:  # along a flat direction, x may have grown without need
+                self.accepts(last)
+        return self.state
+
+    def solved(self, objective: Objective) -> Generator[State, None, State]:
+        last = State(self.state.x)
+        if not isinstance(iterate := self.prepare(objective), str):
+            for last in islice(iterate(None, self.tol), MOST_STATES):
+                if last.status != "running":
+                    break
+                yield State(self.state.x)
+        last.memory = None  # its sides are those of another program
+        return last
+
+    def accepts(self, other: State) -> bool:
+        """Keep the better of two states, and say whether that leaves no doubt."""
+        own = self.state
+        if other.status in ("running", "stalled"):
+            return False
+        is_sure = not is_doubtful(self.objective, other)
+        is_lower = own.status == other.status == "optimal" and (other.gap or 0) < (own.gap or 0)
+        if is_sure or is_lower or own.status in ("running", "stalled"):
+            self.state = other
+        return is_sure
