@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import oracle
 import pytest
-from composed_models import RandomModel
+from generated import RandomModel, judged
 from numpy.testing import assert_allclose
 from scipy import signal, sparse
 
@@ -63,11 +63,6 @@ def test_the_usual_models_in_any_units(text):
         check = problem.check(result)
         assert check.gap <= 1e-6 and check.violation <= 1e-6 * scale
         assert check.value == pytest.approx(result.value, rel=1e-12, abs=0)
-
-
-@pytest.mark.parametrize("seed", range(120))
-def test_random_models(seed):
-    assert RandomModel(seed).verdict() in ("agrees", "unjudged")
 
 
 NESTABLE = {
@@ -191,7 +186,12 @@ def test_a_first_order_method_that_crawls_is_relieved():
 
 
 def test_barriers_with_a_narrow_common_domain_need_no_start():
-    assert RandomModel(115, 60).verdict() == "agrees"
+    random = np.random.default_rng(0)
+    M, inside, v = random.normal(size=(200, 39)), 10 * random.normal(size=39), cp.Variable(39)
+    room = random.uniform(0.01, 0.1, 200) - M @ inside
+    result = proxdsl.solve("sum(inv_pos(M@v + room)) - sum(sqrt(M@v + room))", M=M, room=room)
+    best = oracle.optimum(cp.sum(cp.inv_pos(M @ v + room) - cp.sqrt(M @ v + room)))
+    assert result.value == pytest.approx(best, rel=1e-6)
 
 
 class TestWarmStarts:
@@ -247,12 +247,21 @@ class TestInterface:
 
 
 def test_a_large_entry_does_not_excuse_a_breach_among_small_ones():
-    assert RandomModel(1057).verdict(method="splitting") == "agrees"
+    units = 10.0 ** np.linspace(-3, 9, 8)
+    text = "norm_inf(cumsum(units*w)) + q@(units*w) s.t. X@(units*w) <= 1, sum(units*w) == 0.3"
+    result = proxdsl.solve(text, X=X, q=q, units=units, method="splitting")
+    best = oracle.optimum(cp.norm_inf(cp.cumsum(w)) + q @ w, [X @ w <= 1, cp.sum(w) == 0.3])
+    assert np.max(X @ (units * result["w"])) <= 1 + 1e-5
+    assert result.value == pytest.approx(best, rel=1e-6)
 
 
 @pytest.mark.parametrize("method", ["auto", "fista"])
 def test_a_first_step_that_is_lost_in_rounding_proves_nothing(method):
-    assert RandomModel(8178).verdict(method=method) == "agrees"
+    shift = np.array([1.5441, 0.1998, -1.4333, -0.6241, -2.6914, 1.0749, -2.8047])
+    tilt = 1e-7 * np.array([-2.7425, 2.158, -3.4238, 2.7509, -5.617, 3.7705, -2.5394])
+    text = "8e-6*(0.0145*sum_largest(3.74e-7*w + shift, 2) + tilt@w)"
+    with pytest.raises(proxdsl.Unbounded):
+        proxdsl.solve(text, shift=shift, tilt=tilt, method=method)
 
 
 def test_rounding_does_not_shrink_the_gap_of_a_poor_point():
@@ -283,4 +292,4 @@ def test_a_constant_column_beside_an_intercept_changes_nothing(level, rows):
 @pytest.mark.parametrize("seed", range(12))
 def test_single_precision_factors_reach_the_optimum(seed, monkeypatch):
     monkeypatch.setattr("proxdsl.methods.interior.system.LEAST_ROUGH", 0)
-    assert RandomModel(seed).verdict() in ("agrees", "unjudged")
+    assert judged(RandomModel(seed)).status != "not converged"

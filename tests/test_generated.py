@@ -1,10 +1,15 @@
-"""Every loss with every penalty, against CVXPY."""
+"""Generated models, against CVXPY and against their twins."""
+
+import re
 
 import pytest
-from generated import DESIGNS, LOSSES, PENALTIES, SEPARABLE, generate
+from generated import DESIGNS, LOSSES, PENALTIES, SEPARABLE, RandomModel, generate, judged
+from generated.disguises import DISGUISES
+from generated.verdicts import UNSOLVED, is_wrong, outcome, relation, twin_of
 from oracle import optimum
 
 import proxdsl
+from proxdsl.atoms.registry import FUNCTIONS
 
 
 def check(model, method):
@@ -30,3 +35,21 @@ def test_every_loss_takes_every_penalty(loss, penalty, method):
 @pytest.mark.parametrize("penalty", SEPARABLE)
 def test_working_sets_take_awkward_columns(penalty, design):
     check(generate("squares", penalty, seed=1, design=design), "working_set")
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_random_models_and_their_twins(first):
+    verdicts = []
+    for model in map(RandomModel, range(first, first + 50)):
+        ours = judged(model, max_iter=1500)
+        twin, kind = twin_of(model, ours)
+        verdicts += [ours.status, relation(ours, outcome(twin, max_iter=1500))]
+        assert not is_wrong(verdicts[-1]), f"{verdicts[-1]}: seed {model.seed}, {kind}"
+    assert verdicts.count(UNSOLVED) <= 2
+
+
+def test_every_convex_function_and_every_disguise_is_generated():
+    models = [RandomModel(seed) for seed in range(1500)]
+    called = {name for model in models for name in re.findall(r"(\w+)\(", model.text)}
+    assert {name for name, own in FUNCTIONS.items() if own.kind != "nonconvex"} <= called
+    assert set(DISGUISES) == {kind for model in models for kind in model.disguise.met}

@@ -1,4 +1,4 @@
-"""Models that cross losses with penalties on awkward data, each also written in CVXPY."""
+"""Regressions by the names of their loss and penalty, for tests that need a certain one."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,9 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-times = cp.multiply
+from . import vocabulary
+from .designs import DESIGNS
+from .vocabulary import times
 
 # Each takes the scores and the data. `{z}` stands for the scores.
 LOSSES = {
@@ -29,8 +31,7 @@ LOSSES = {
 
 
 def groups(w, d):
-    members = (np.flatnonzero(d["g"] == label) for label in np.unique(d["g"]))
-    return sum(len(index) ** 0.5 * cp.norm(w[index]) for index in members)
+    return vocabulary.groups(w, vocabulary.by_label(d["g"]))
 
 
 def slope(w, d):
@@ -76,20 +77,6 @@ COUPLED = {
 PENALTIES = SEPARABLE | COUPLED
 
 
-def duplicated(X, random):
-    X[:, 3], X[:, 4], X[:, 5], X[:, 6] = X[:, 2], -X[:, 2], 0.0, 1.5
-    return X
-
-
-DESIGNS = {
-    "plain": lambda X, random: X,
-    "correlated": lambda X, random: np.asfortranarray(0.2 * X + random.normal(size=(len(X), 1))),
-    "uneven": lambda X, random: (X + 1) * 10.0 ** random.uniform(-1.5, 1.5, X.shape[1]),
-    "duplicated": duplicated,
-    "sparse": lambda X, random: sparse.csr_array(X * (random.uniform(size=X.shape) < 0.2)),
-}
-
-
 class Generated(NamedTuple):
     text: str
     data: dict
@@ -108,7 +95,9 @@ class Generated(NamedTuple):
 def generate(loss, penalty, seed, design=None, shape=None):
     random = np.random.default_rng([seed, *(loss + penalty).encode()])
     n, p = shape or [(60, 12), (25, 45), (40, 36)][random.integers(3)]
-    X = DESIGNS[design or random.choice(list(DESIGNS))](random.normal(size=(n, p)), random)
+    design = design or random.choice(list(DESIGNS))
+    X = DESIGNS[design](random.normal(size=(n, p)), random)
+    X = sparse.csr_array(X) if design == "sparse" else X
     signal = X @ (random.normal(size=p) * (np.arange(p) < 6))
     y = (signal - signal.mean()) / signal.std() + random.normal(size=n)
     lam = 10 ** random.uniform(-1.7, -0.5) * np.median(np.abs(X.T @ y)) * 4
