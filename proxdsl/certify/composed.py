@@ -133,7 +133,10 @@ class Point:
         for _ in range(SWEEPS):
             if not (broken := point.broken_rows(tol)):
                 return point
-            is_read = sum(touches(link.operator.adjoint, rows) for link, rows in broken) > 0
+            is_read = np.zeros(len(sizes), bool)
+            for link, rows in broken:
+                holds_at_zero = excess_of(link.function, filled(link.offset, len(rows))) == 0
+                is_read |= touches(link.operator.adjoint, rows & holds_at_zero)
             x = np.where(is_read & (sizes <= LEFTOVER * sizes.max()), 0.0, point.x)
             x = np.clip(x, *box_of(self.objective.penalty, len(x)))
             if np.array_equal(x, point.x):
@@ -158,7 +161,9 @@ class Point:
             return tol * terms
         bounds = np.abs(link.function.prox(z, 1.0))
         allowed = tol * np.where(bounds > 0, np.minimum(terms, 30 * bounds), terms)
-        return np.maximum(allowed, 4 * ROUNDING * terms)
+        # A row whose entries are all zero may have a bound that is zero but for rounding.
+        others = min(np.abs(z).max(), 1.0)
+        return np.maximum(allowed, ROUNDING * np.where(terms > 0, 4 * terms, others))
 
     def sizes(self, link: Link, z: Array) -> Array:
         return term_sizes(link.operator.apply, self.x, 0.0) + np.abs(z) + np.abs(link.offset)

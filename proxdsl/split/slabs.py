@@ -150,7 +150,7 @@ class Equations:
 
 def is_rounding(misses: Array, sizes: Array, basis: Array) -> bool:
     """Whether each equation misses only by the rounding of those that it depends on."""
-    suspects = np.flatnonzero(np.abs(misses) > 1e-11 * sizes + 1e-26 * sizes.max())
+    suspects = np.flatnonzero(np.abs(misses) > 1e-11 * sizes + 1e-30 * sizes.max())
     worst = suspects[np.argsort(-np.abs(misses[suspects]))[:100]]
     dependence = np.abs(basis[worst] @ basis.T) @ sizes
     return bool((np.abs(misses[worst]) <= 1e-11 * dependence).all())
