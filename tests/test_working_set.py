@@ -155,3 +155,17 @@ def test_a_newton_step_that_outlasts_one_kernel_call_is_still_taken(monkeypatch)
     X, y = random.normal(size=(150, 400)) + random.normal(size=(150, 1)), random.normal(size=150)
     result = proxdsl.solve("sumsq(X@w - y) + 0.5*norm1(w)", X=X, y=y, max_iter=400)
     assert result.status == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_path_proves_no_more_than_is_so_when_its_set_changes(seed, monkeypatch):
+    monkeypatch.setattr("proxdsl.methods.working_set.growth.SMALL_COPY", 0)
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(1500, 60)) + random.normal(size=(1500, 1))
+    y = X[:, :8] @ random.normal(size=8) + random.logistic(size=1500) > 0
+    problem = proxdsl.Problem(
+        "mean(logistic_loss(X@w + b, y)) + lam*norm1(w) over w, b", X=X, y=y, lam=1
+    )
+    path = problem.path(vary="lam")
+    best = problem.path(vary="lam", tol=1e-12).objectives
+    assert (path.objectives - best <= (path.gaps + 2e-12) * best).all()

@@ -71,14 +71,17 @@ class Drafter:
 
         w = onwards(problem.earlier, problem.w)
         crossed = (w * problem.w <= 0) & (w != 0)
-        if len(self.trail) < 2 or np.count_nonzero(crossed):
+        # A leap's proof rests on scores that are just w's, which a change of the set may upset.
+        is_quadratic = problem.objective.loss.quadratic
+        is_same = len(self.trail) == 2 and self.trail[0].entries is problem.entries
+        if len(self.trail) < 2 or not (is_same or is_quadratic) or np.count_nonzero(crossed):
             w[crossed] = 0.0
             problem.move(w)
             return
         # What is linear in w follows it, with no pass over the columns.
         old, new = self.trail
         gradient = slopes = None
-        if problem.objective.loss.quadratic and old.entries is problem.entries:
+        if is_quadratic and is_same:
             gradient = onwards(old.evidence.dual, new.evidence.dual)
             slopes = onwards(old.evidence.slopes, new.evidence.slopes)
         problem.move(w, onwards(old.scores, new.scores), gradient, slopes)
