@@ -7,6 +7,7 @@ from oracle import optimum
 from scipy.optimize import linprog
 
 import proxdsl
+from proxdsl.certify import certify
 
 random = np.random.default_rng(0)
 X, noise = random.normal(size=(100, 3)), random.normal(size=100)
@@ -160,3 +161,11 @@ def test_a_loss_that_comes_to_rest_is_not_taken_for_one_that_fades(method):
 def test_a_determinant_that_can_grow_for_nothing_is_unbounded(text):
     with pytest.raises(proxdsl.Unbounded):
         proxdsl.solve(text, {"S": X[:2].T @ X[:2]})
+
+
+def test_a_point_that_has_run_off_is_not_excused_by_its_own_rounding():
+    twice = np.column_stack([X, X[:, 0], np.full(100, 1.5)])
+    text = "sumsq(X@w + b - y) over w, b"
+    far = {"w": np.array([1e31, 0, 0, -1e31, 0]), "b": np.zeros(1)}
+    objective = (plan := proxdsl.Problem(text, X=twice, y=y)._plan()).task.objective
+    assert certify(objective, plan.pack(far), 1e-6, effort=50).status == "running"

@@ -183,3 +183,14 @@ def test_bad_calls_are_refused(text, message):
 def test_both_members_must_be_functions():
     with pytest.raises(ModelError, match="`gradient` must be a function"):
         Smooth(soft_abs, y)
+
+
+def test_answers_that_do_not_fit_the_value_are_refused():
+    random = np.random.default_rng(0)
+    data = {"X": random.normal(size=(30, 5)), "y": random.normal(size=30)}
+    stepless = proxdsl.Proximable(lambda w: abs(w).sum(), lambda v, step: v - v.clip(-0.1, 0.1))
+    with pytest.raises(proxdsl.ModelError, match="prox of `f` must return what fits its value"):
+        proxdsl.solve("sumsq(X@w - y) + 3*f(w)", data, f=stepless)
+    halved = proxdsl.Smooth(lambda r: r @ r, lambda r: r)
+    with pytest.raises(proxdsl.ModelError, match="gradient of `f` must return what fits"):
+        proxdsl.solve("f(X@w - y) + norm1(w)", data, f=halved)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from itertools import permutations
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,8 @@ from proxdsl.arrays import Array, Shape
 from proxdsl.errors import ModelError
 from proxdsl.expression import Atom, Expression, Whole
 from proxdsl.tape import assume
+
+AUDITED = 1e-4  # the relative error that a user's answers may have, as an iterative prox does
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class UserAtom(Atom):
     def __init__(self, given: Any, label: str, shape: Shape) -> None:
         self.given, self.label, self.shape = given, label, shape
         self.formula = f"your function {label}"
+        self.calls, self.audited = 0, list[tuple[Array, ...]]()
 
     def ask(self, method: str, x: Array, *rest: float) -> Array:
         """The user's answer as a flat array. It works on a copy, and we keep a copy."""
@@ -71,6 +75,18 @@ class UserAtom(Atom):
         failure = getattr(self.given, "failure", ValueError)
         return failure(f"the {method} of `{self.label}` must return {wanted}")
 
+    def audit(self, method: str, x: Array, slope: Array, doubt: Array) -> None:
+        """Now and then, hold a subgradient against earlier ones. Every proof rests on them."""
+        self.calls += 1
+        if self.calls & (self.calls - 1) or not np.isfinite(value := self.ask("value", x)[0]):
+            return
+        self.audited.append((x.copy(), value, slope, doubt + AUDITED * np.abs(slope)))
+        del self.audited[2:-2]  # the first ones lie furthest from the rest
+        for (p, low, g, blur), (q, high, _, _) in permutations(self.audited, 2):
+            slack = AUDITED * (abs(low) + abs(high)) + blur @ (np.abs(p) + np.abs(q))
+            if low + g @ (q - p) > high + slack:
+                raise self.complaint(method, "what fits its value, and that must be convex")
+
     def value(self, xp: Any, x: Array) -> Array:
         value = self.ask("value", x)[0] if xp.isfinite(x).all() else xp.inf
         if not value > -xp.inf:
@@ -85,6 +101,7 @@ class UserSmooth(UserAtom):
         answer = self.ask("gradient", x)
         if xp.isnan(answer).any() and xp.isfinite(self.value(xp, x)):
             raise self.complaint("gradient", "numbers, not NaN")
+        self.audit("gradient", x, answer, 0.0)
         return answer
 
     def curvature(self, xp: Any, x: Array) -> Array:
@@ -122,6 +139,7 @@ class UserProximable(UserAtom):
         answer = self.ask("prox", v, float(step))
         if not xp.isfinite(answer).all():
             raise self.complaint("prox", "finite numbers, not NaN or infinity")
+        self.audit("prox", answer, (v - answer) / step, AUDITED * xp.abs(v).max() / step)
         return answer
 
 

@@ -18,7 +18,7 @@ from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.rounding import with_dust
+from proxdsl.certify.rounding import credible, with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
@@ -49,6 +49,8 @@ def certify_composed(
     tried = [dual := Dual(point, u, duals)]
     if not dual.proves(tol) and np.isfinite(box_of(objective.penalty, len(x))).any():
         tried.append(Dual(point, u, duals, spares_bounds=True))
+    if dual.gap <= tol * abs(point.value) and not any(own.proves(tol) for own in tried):
+        tried.append(dual.without_dust(tol))
     if objective.linear is None:  # then a multiple of a dual point is one too
         for factor in (1 / dual.gauge, 0.0) if dual.gauge > 1 else (0.0,):
             if not any(own.proves(tol) for own in tried):
@@ -58,14 +60,15 @@ def certify_composed(
         best = min(inside, key=lambda own: own.gap)
         state = best.state(point.value - best.gap, tol)
     is_near = state.is_within(tol)
-    if settled and not is_near and dual.misses_by_under(tol / 10):
-        is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding())
+    if settled and not is_near and not dual.misses(tol / 10).any():
+        is_near = dual.gap <= max(tol / 10 * abs(point.value), dual.rounding(0.0))
         if is_near:
             state = State(point.x, "running", point.value, duals=dual.duals)
             state.slope = dual.v
-    if is_near and (feasible := point.feasible(tol)):
+    if is_near and (feasible := point.feasible(tol) or point.feasible(tol, dust=1.0)):
         if feasible is not point:
-            return certify_composed(objective, feasible.x, duals, tol, u, settled)
+            swept = certify_composed(objective, feasible.x, duals, tol, u, settled)
+            return swept if swept.status == "optimal" else state
         state.status = "optimal"
     return state
 
@@ -119,11 +122,12 @@ class Point:
         self.images = [link.image(self.x) for link in objective.links]
         self.linked = list(zip(objective.links, self.images, strict=True))
         self.values = [link.function.value(z) for link, z in self.linked]
-        self.value = objective.unlinked_value(self.x, self.scores) + sum(self.values)
+        self.unlinked = objective.unlinked_value(self.x, self.scores)
+        self.value = self.unlinked + sum(self.values)
         self.is_origin = self.value == 0 and not self.x.any()
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
 
-    def feasible(self, tol: float) -> Point | None:
+    def feasible(self, tol: float, dust: float = LEFTOVER) -> Point | None:
         """This point, or else the same without the rounding error of entries that should be zero.
 
         That error is judged by the largest entry, which may be in other units. So it is never
@@ -137,7 +141,7 @@ class Point:
             for link, rows in broken:
                 holds_at_zero = excess_of(link.function, filled(link.offset, len(rows))) == 0
                 is_read |= touches(link.operator.adjoint, rows & holds_at_zero)
-            x = np.where(is_read & (sizes <= LEFTOVER * sizes.max()), 0.0, point.x)
+            x = np.where(is_read & (sizes <= dust * sizes.max()), 0.0, point.x)
             x = np.clip(x, *box_of(self.objective.penalty, len(x)))
             if np.array_equal(x, point.x):
                 break
@@ -222,34 +226,51 @@ class Dual:
         self.gap = max(gap, 0.0) if is_known and np.isfinite(gap) else np.inf
         self.known_inside: bool | None = None
 
-    def misses_by_under(self, share: float) -> bool:
-        if is_zero(self.leftover):
-            return True
-        objective = self.point.objective
-        sizes = np.abs(self.v) + objective.tilt_size()
-        if np.all(self.leftover <= share * sizes):
-            return True
-        parts: list[Any] = [objective, *objective.links]
-        pairs = [
-            (p.operator, y) for p, y in zip(parts, [self.u, *self.duals], strict=True) if len(y)
-        ]
+    def misses(self, share: float) -> Array:
+        """The entries at which v misses its domain by more than this share of their terms."""
+        sizes = np.abs(self.v) + self.point.objective.tilt_size()
+        if not (missed := ~(self.leftover <= share * sizes)).any():
+            return missed
+        pairs = [(part.operator, y) for part, y in self.by_part() if len(y)]
         sizes = sizes + sum(term_sizes(operator.adjoint, y, 0.0) for operator, y in pairs)
-        if np.all(self.leftover <= share * sizes):
-            return True
+        if not (missed := ~(self.leftover <= share * sizes)).any():
+            return missed
         # An entry of y that should be zero has the others' rounding error, in its row's units.
         floor = max(ROUNDING / share, 1e-3 * (share > LEFTOVER))
         for operator, y in pairs:
             gains = term_sizes(operator.apply, np.ones(operator.width), 0.0)
-            error = ratio(floor * np.max(np.abs(y) * gains), gains)
-            sizes = sizes + term_sizes(
-                operator.adjoint, np.minimum(error, floor * np.abs(y).max()), 0.0
-            )
-        return bool(np.all(self.leftover <= share * sizes))
+            error = np.minimum(ratio(np.max(np.abs(y) * gains), gains), np.abs(y).max())
+            sizes = sizes + floor * term_sizes(operator.adjoint, error, 0.0)
+        return ~(self.leftover <= share * sizes)
+
+    def by_part(self) -> list[tuple[Any, Array]]:
+        objective = self.point.objective
+        return list(zip([objective, *objective.links], [self.u, *self.duals], strict=True))
+
+    def without_dust(self, tol: float) -> Dual:
+        """With zeros on the rows that read a missed entry, where y is worth next to nothing.
+
+        An entry that only such rows read can't cancel to a share of its terms in any other way.
+        """
+        point, dual = self.point, self
+        for _ in range(SWEEPS):
+            if not (missed := dual.misses(LEFTOVER)).any():
+                break
+            swept = []
+            for part, y in dual.by_part():
+                worth = np.abs(y) * (
+                    term_sizes(part.operator.apply, point.x, 0.0) + np.abs(part.offset)
+                )
+                is_dust = touches(part.operator.apply, missed) & (worth <= tol * abs(point.value))
+                swept.append(y * ~is_dust)
+            is_free = point.objective.loss.has_conjugate
+            dual = Dual(point, swept[0] if is_free else self.u, swept[1:])
+        return dual
 
     def is_inside(self) -> bool:
         """Whether this is a dual point, so that the gap is one."""
         if self.known_inside is None:
-            self.known_inside = self.gap < np.inf and self.misses_by_under(LEFTOVER)
+            self.known_inside = self.gap < np.inf and not self.misses(LEFTOVER).any()
         return self.known_inside
 
     def proves(self, tol: float) -> bool:
@@ -258,15 +279,16 @@ class Dual:
     def state(self, bound: float, tol: float) -> State:
         point = self.point
         is_plain = point.value - bound <= tol * max(bound, -point.value)
-        rounding = 0.0 if is_plain else self.rounding()
+        rounding = 0.0 if is_plain else self.rounding(bound)
         state = State(point.x, "running", point.value, bound, rounding / tol, self.duals, rounding)
         state.slope = self.v
         return state
 
-    def rounding(self) -> float:
+    def rounding(self, bound: float) -> float:
         """How far the optimum may move when the data are rounded.
 
-        Duals can grow without limit, so their share is capped by what x's rounding could do.
+        Duals can grow without limit, so their share is capped by what x's rounding could do. What
+        it does to a steep kink counts only if that term is all but the whole of the optimum.
         """
         point, objective = self.point, self.point.objective
         x, scores, loss = point.x, point.scores, objective.loss
@@ -281,19 +303,12 @@ class Dual:
             noise = ROUNDING / 4 * credible(point.sizes(link, z), z, link.offset)
             by_duals += np.abs(y) @ noise
         blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
-        blur = abs(objective.value(blurred, objective.scores(blurred)) - point.value)
+        blur = abs(objective.unlinked_value(blurred, objective.scores(blurred)) - point.unlinked)
+        for link, value in zip(objective.links, point.values, strict=True):
+            if abs(point.value - value) <= level + max(bound, 0.0) / 10:
+                blur += abs(link.function.value(link.image(blurred)) - value)
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
         return float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
-
-
-def credible(sizes: Array, z: Array, offset: Array) -> Array:
-    """The sizes of z's terms, up to a million times the data that z is measured from.
-
-    An x that has run off along a flat direction has terms that the optimum need not have.
-    """
-    if is_zero(offset):
-        return sizes
-    return np.minimum(sizes, np.abs(z) + 1e6 * np.max(np.abs(offset)))
 
 
 def breach(function: Function, y: Array, excess: Array) -> float:

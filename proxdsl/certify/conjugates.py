@@ -44,9 +44,17 @@ def admitted(function: Any, z: Array, y: Array, worth: float = 0.0) -> tuple[Arr
             return y, conjugate
     if hasattr(atom, "gradient"):
         y = function.gradient(z)
+    elif not y.any() and np.isfinite(least := least_value(function, z)):
+        return y, -least
     else:
         slope = np.abs(y).max()
         step = STRETCH * ratio(max(np.abs(z).max(), ratio(worth, slope)), slope) or 1.0
         z, before = function.prox(z + step * y, step), z
         y = y + (before - z) / step
     return y, y @ z - function.value(z)
+
+
+def least_value(function: Function, z: Array) -> float:
+    """Where ever longer proximal steps end, or minus infinity if they go on falling."""
+    near, far = (function.value(function.prox(z, step)) for step in (1e50, 1e100))
+    return far if far == near else -np.inf

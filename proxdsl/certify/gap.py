@@ -14,7 +14,7 @@ from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.divergence import fades
-from proxdsl.certify.rounding import with_dust
+from proxdsl.certify.rounding import credible, with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators import Composed, Select
 
@@ -45,6 +45,8 @@ def certify(
             gap = np.fmin(gap, loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
             gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort))
+        if gap <= rounding and has_run_off(objective, x, scores):
+            rounding = 0.0
     if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
         gap += loss.doubt * squared_size(objective, x, scores)
     if not (np.isfinite(gap) and np.isfinite(rounding)):
@@ -147,6 +149,15 @@ def rounding_level(
         squares += squared_size(objective, x, scores)
     level = ROUNDING * terms + (16 * EPSILON) ** 2 * squares
     return with_dust(objective, x, level) if effort > 1 else level
+
+
+def has_run_off(objective: Objective, x: Array, scores: Array) -> bool:
+    """Whether the terms of Ax cancel by more than is `credible`, or than an intercept takes up."""
+    curvatures = filled(objective.loss.curvature(scores), len(scores))
+    each = objective.operator.squared_adjoint(curvatures) * (x * x)
+    most = curvatures @ credible(np.full(len(scores), np.inf), scores, objective.offset) ** 2
+    data = curvatures.sum() * np.max(np.abs(objective.offset), initial=0.0) ** 2
+    return bool(each.sum() > 1e4 * most + min(100 * each[objective.intercepts].sum(), 1e28 * data))
 
 
 def squared_size(objective: Objective, x: Array, scores: Array) -> float:

@@ -107,14 +107,14 @@ def is_ray(objective: Objective, x: Array, direction: Array) -> bool:
         if falls_along(objective, x, way, LEFTOVER):
             return falls_along(objective, x, way, CLEARLY)
         change, sizes = rows.apply(way), term_sizes(rows.apply, way, 0.0)
-        is_dusty = np.abs(change) <= ROUNDING * term_sizes(rows.apply, way, 1.0)
-        is_dust = touches(rows.adjoint, is_dusty & (np.abs(change) > NEARLY * sizes))
-        if way[is_dust].any():
-            way[is_dust] = 0.0
-        elif falls_along(objective, x, way, NEARLY):
+        if falls_along(objective, x, way, NEARLY):
             way -= least_change(rows, way, sizes * (np.abs(change) <= NEARLY * sizes), change)
-        else:
+            continue
+        is_dusty = np.abs(change) <= CLEARLY * term_sizes(rows.apply, way, 1.0)
+        is_dust = touches(rows.adjoint, is_dusty & (np.abs(change) > NEARLY * sizes))
+        if not way[is_dust].any():
             break
+        way[is_dust] = 0.0
     return False
 
 
@@ -145,20 +145,24 @@ def fades_to_zero(objective: Objective, x: Array, way: Array) -> bool:
 
 def value_along(objective: Objective, x: Array, way: Array, share: float) -> tuple[float, float]:
     """The objective at x + way, and the size of its terms. It is infinite if a constraint ends."""
-    way, values = way.copy(), []
+    x, way, rise, values = x.copy(), way.copy(), way.copy(), []
     for link in objective.links:
         own: Any = link
-        if hasattr(link, "place"):
+        function = link.function
+        if hasattr(
+            link, "place"
+        ):  # all of its entries go into the way, to keep a tiny one's digits
             argument = own.argument.apply(x) + own.shift + drift_of(own.argument, way, share)
-            way[own.place] = own.atom.value(np, argument) - x[own.place]
-            continue
-        change, function = drift_of(link.operator, way, share), link.function
-        if isinstance(function, Ball):
+            way[own.place] = own.atom.value(np, argument)
+            rise[own.place], x[own.place] = way[own.place] - x[own.place], 0.0
+        elif isinstance(function, Ball):
+            change = drift_of(link.operator, rise, share)
             values.append(np.inf if function.inner.value(change) > 0 else 0.0)
         elif isinstance(function, Interval):
+            change = drift_of(link.operator, rise, share)
             values.append(np.inf if (function.flat(change) != change).any() else 0.0)
         else:
-            values.append(function.value(link.image(x) + change))
+            values.append(function.value(link.image(x) + drift_of(link.operator, way, share)))
     scores, change = objective.scores(x), drift_of(objective.operator, way, share)
     for piece, at in pieces_of(objective.loss):
         values.append(

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, ratio
+from proxdsl.arrays import Array, dot, filled, is_zero, ratio
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
-from proxdsl.operators.sizes import scattered
+from proxdsl.operators.sizes import scattered, term_sizes
 
 SMALLEST = 1e-140  # of the numbers whose squares can be added up
 
@@ -30,15 +30,29 @@ def check_range(objective: Objective) -> None:
         raise FloatingPointError("the data are so small that their products underflow")
 
 
+def credible(sizes: Array, z: Array, offset: Array) -> Array:
+    """The sizes of z's terms, up to a million times the data that z is measured from.
+
+    An x that has run off along a flat direction has terms that the optimum need not have.
+    """
+    if is_zero(offset):
+        return sizes
+    return np.minimum(sizes, np.abs(z) + 1e6 * np.max(np.abs(offset)))
+
+
 def with_dust(objective: Objective, x: Array, level: float) -> float:
     """The rounding `level`, and the terms that are within rounding of zero if no others are left.
 
     Beside other terms they excuse nothing, however steep they are: the optimum is then not zero.
     """
     values = term_values(objective, x)
-    blur = np.zeros(len(values))
+    blur, share = np.zeros(len(values)), 1.0
+    for part in list[Any]([objective, *objective.links]):
+        sizes = term_sizes(part.operator.apply, x, 0.0)
+        trusted = credible(sizes, part.operator.apply(x) + part.offset, part.offset)
+        share = np.min(ratio(trusted, sizes), where=sizes > 0, initial=share)
     for which in (0, 1):
-        for side in (ROUNDING, -ROUNDING):
+        for side in (share * ROUNDING, -share * ROUNDING):
             blurred = objective.tightened(x + side * x * scattered(len(x), which))
             change = np.abs(term_values(objective, blurred) - values)
             blur = np.maximum(blur, np.where(np.isfinite(change), change, 0.0))

@@ -43,7 +43,9 @@ def relayed(
             if is_slow or is_unproven or state.status == "stalled":
                 # Splitting is no match for a method of g + h that is still under way.
                 left = untried(tried, general if state.status == "stalled" else [INTERIOR])
-                yield from reliefs(task, left, state.x, tol, model)
+                # A point with no proof of its worth may have run off along a flat direction.
+                start = state.x if state.gap is not None and state.gap < 1 else None
+                yield from reliefs(task, left, start, tol, model)
             yield state
     except FloatingPointError:  # perhaps no start was found in a barrier's domain
         if has_finite_entries(operator):

@@ -27,6 +27,7 @@ class Variable(NamedTuple):
     cvxpy: cp.Variable
     units: object
     order: np.ndarray
+    centre: np.ndarray
 
 
 class Constants:
@@ -88,10 +89,11 @@ class RandomModel:
         layout = spelling("{0} {1} {2}; {0} {2} {1}; {0}  # the objective\n{1}\n{2}")
         return layout.format(frame.format(total), over, listed)
 
-    def assign(self, result):
-        """Give CVXPY's variables the values that a result has for the text's."""
+    def assign(self, result, inwards=0.0):
+        """Give CVXPY's variables the values that a result has, moved that share `inwards`."""
         for own in self.variables:
-            own.cvxpy.save_value(own.units * result[own.name][own.order])
+            value = own.units * result[own.name][own.order]
+            own.cvxpy.save_value(value + inwards * (own.centre - value))
         for name, (intercept, variable, origins) in self.intercepts.items():
             intercept.save_value(np.array(result[name] + origins @ variable.cvxpy.value))
 
@@ -112,7 +114,7 @@ class RandomModel:
         if (order != np.arange(shape[0])).any():
             text = f"{name}[{self.name(order)}]"
         units = self.disguise.unit(shape[0] if is_vector else None)
-        return Variable(name, self.scaled(units, text), own, units, order)
+        return Variable(name, self.scaled(units, text), own, units, order, own.value)
 
     def draw_terms(self):
         """Most begin as statistics does, with a fit to data. Each variable is in one at least."""

@@ -110,7 +110,9 @@ def verdict_on_point(model, ours, status, claimed):
         theirs = theirs._replace(value=claimed)
     multipliers = [constraint.dual_value for constraint in model.constraints]
     model.assign(ours.point)
-    own = Measure.of(model)
+    if not np.isfinite((own := Measure.of(model)).value):  # a change of units rounded it outside
+        model.assign(ours.point, inwards=1e-14)
+        own = Measure.of(model)
     if not own.breach <= TOL:
         return "breaks a constraint"
     if not abs(own.value - ours.value) <= TOL / 10 * abs(own.value) + FLOOR:
@@ -161,12 +163,13 @@ def fades(model):
     if not model.curved or np.isnan(best := best_within(model, 1e3)):
         return False
     arguments = cp.hstack([cp.vec(z, order="C") for z in model.curved if z.is_affine()] + [0])
-    moved = np.cos(np.arange(arguments.size) ** 2) @ (arguments - arguments.value)
-    near = [*model.constraints, model.objective <= best + 1e-4 * (1 + abs(best))]
-    return any(
-        clarabel(0, [*near, sign * moved >= 100], [1e-7]).status.startswith("optimal")
-        for sign in (1, -1)
-    )
+    start = arguments.value
+    for place in np.argsort(-np.abs(start))[:6]:  # those that fade are far out already
+        further = np.sign(start[place]) * (arguments[place] - start[place]) >= 100
+        status, value, _ = clarabel(model.objective, [*model.constraints, further], [1e-8, 1e-7])
+        if status.startswith("optimal") and value <= best + TOL * (1 + abs(best)):
+            return True
+    return False
 
 
 def twin_of(model, ours):

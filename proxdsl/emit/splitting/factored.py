@@ -84,7 +84,11 @@ def dense_solver(matrix: Array, weights: Array) -> Callable[[Array], Array]:
     """For a matrix whose diagonal is about 1 / weights."""
     roots = np.sqrt(weights)
     unit = roots[:, None] * matrix * roots + DAMPING * np.eye(len(roots))
-    half = np.linalg.inv(np.linalg.cholesky(unit)) * roots
+    try:
+        half = np.linalg.inv(np.linalg.cholesky(unit)) * roots
+    except np.linalg.LinAlgError:  # rounding has outweighed the damping
+        values, vectors = np.linalg.eigh(unit)
+        half = (vectors / np.sqrt(np.maximum(np.abs(values), DAMPING))).T * roots
     return lambda v: half.T @ (half @ v)
 
 

@@ -13,6 +13,7 @@ from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.part import Duals
 from proxdsl.emit.splitting.proof import Prover, useful_gap
 from proxdsl.emit.splitting.saddle import Saddle
+from proxdsl.emit.splitting.searched import LiftPart
 
 
 class Judge:
@@ -24,6 +25,8 @@ class Judge:
         self.best, self.best_at = np.inf, 0
         self.latest, self.box = np.zeros(saddle.width), box_of(self.objective.penalty, saddle.width)
         self.first_size = np.zeros(2)  # of x and of the dual points
+        # A degenerate LP can rest long. A lift's projection is a search, and makes each step dear.
+        self.patience = 3000 if any(isinstance(p, LiftPart) for p in saddle.parts) else 20_000
         self.confined = [part for part in saddle.parts if part.is_confined()]
 
     def judge(
@@ -36,7 +39,9 @@ class Judge:
             return State(self.latest, "stalled")
         if residual < self.best / 2:
             self.best, self.best_at = residual, iteration
-        patience = 300 + self.best_at // 2 if self.best < 1e-12 else 20_000 + 3 * self.best_at
+        patience = (
+            300 + self.best_at // 2 if self.best < 1e-12 else self.patience + 3 * self.best_at
+        )
         stuck = iteration > self.best_at + patience
         if not (stuck or residual < self.check_below or iteration >= self.next_check):
             return None

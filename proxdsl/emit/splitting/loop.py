@@ -11,6 +11,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.calculus import Boxed, Function, Interval, Link, Objective, Weighted
 from proxdsl.certify import State
+from proxdsl.certify.composed import is_swamped
 from proxdsl.certify.rays import box_of
 from proxdsl.certify.rounding import check_range
 from proxdsl.emit.splitting.anderson import Anderson
@@ -43,13 +44,16 @@ def operator_splitting(
                 point = new
                 anderson.forget()
             earlier, epoch_end = new, iteration + max(10, iteration // 3)
+        if state and state.status == "optimal" and is_swamped(objective, state.x):
+            yield from if_feasible(objective, metric, tol, state)
+            return
         yield state or State(saddle.primal(new))
         if state and state.status != "running":
             return
 
 
 def if_feasible(objective: Objective, metric: Any, tol: float, verdict: State) -> Iterator[State]:
-    """Solve the constraints alone: far along a ray, a contradiction looks like rounding error."""
+    """Solve the constraints alone: far out, a contradiction looks like rounding error."""
     width, links = objective.operator.width, objective.links
     confined = [part for part in metric.loss_parts if part.is_confined()]
     kept = [link for link in links if not isinstance(link.function, Weighted)]

@@ -14,7 +14,7 @@ from proxdsl.certify import State, certify_composed
 from proxdsl.certify.composed import Point, certify_by_bound, is_swamped
 from proxdsl.methods.method import Iteration
 from proxdsl.methods.retry.far_bounds import relaxations
-from proxdsl.methods.retry.last_digits import roundings
+from proxdsl.methods.retry.last_digits import gentler, roundings
 from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
@@ -55,29 +55,49 @@ class Retry:
 
     def __init__(self, objective: Objective, prepare: Prepare, tol: float, first: State) -> None:
         self.objective, self.prepare, self.tol, self.state = objective, prepare, tol, first
+        self.box = box_of(objective.penalty, len(first.x))
 
     def best(self) -> Generator[State, None, State]:
-        objective, tol = self.objective, self.tol
-        if (first := self.state).duals and first.status != "running":
-            for x in roundings(objective, first.x):
-                anew = certify_composed(objective, x, first.duals, tol)
-                if self.accepts(anew) or self.accepts(certify_by_bound(objective, x, first, tol)):
-                    return self.state
-        lower, upper = box_of(objective.penalty, len(self.state.x))
-        for relaxed in relaxations(objective):
-            last = yield from self.solved(relaxed)
-            is_inside = last.status == "optimal" and ((lower <= last.x) & (last.x <= upper)).all()
-            holds = is_inside and not Point(objective, last.x).broken_rows(tol)
-            if (holds or last.status == "infeasible") and self.accepts(last):
-                return self.state
-        if found := whitened(objective):
-            last = yield from self.solved(found.objective)
-            last.x = np.clip(found.basis @ last.x, lower, upper)
-            if last.status == "optimal":
-                last = certify_by_bound(objective, last.x, last, tol)
-            if (last.gap or 0.0) <= tol:  # along a flat direction, x may have grown without need
-                self.accepts(last)
+        for attempt in (self.on_kinks, self.without_far_bounds, self.in_white_variables):
+            if (yield from attempt()):
+                break
         return self.state
+
+    def on_kinks(self) -> Generator[State, None, bool]:
+        if not (first := self.state).duals or first.status == "running":
+            return False
+        if self.rounds(first):
+            return True
+        relaxed = gentler(self.objective, first.duals)
+        return relaxed is not None and self.rounds((yield from self.solved(relaxed)))
+
+    def rounds(self, near: State) -> bool:
+        objective, tol = self.objective, self.tol
+        return any(
+            self.accepts(certify_composed(objective, x, near.duals, tol))
+            or self.accepts(certify_by_bound(objective, x, near, tol))
+            for x in roundings(objective, near.x)
+            if near.duals and near.bound is not None
+        )
+
+    def without_far_bounds(self) -> Generator[State, None, bool]:
+        for relaxed in relaxations(self.objective):
+            last = yield from self.solved(relaxed)
+            is_inside = last.status == "optimal" and (np.clip(last.x, *self.box) == last.x).all()
+            holds = is_inside and not Point(self.objective, last.x).broken_rows(self.tol)
+            if (holds or last.status == "infeasible") and self.accepts(last):
+                return True
+        return False
+
+    def in_white_variables(self) -> Generator[State, None, bool]:
+        if not (found := whitened(self.objective)):
+            return False
+        last = yield from self.solved(found.objective)
+        last.x = np.clip(found.point(last.x), *self.box)
+        if last.status == "optimal":
+            last = certify_by_bound(self.objective, last.x, last, self.tol)
+        # Along a flat direction x may have grown without need, so its rounding excuses nothing.
+        return (last.gap or 0.0) <= self.tol and self.accepts(last)
 
     def solved(self, objective: Objective) -> Generator[State, None, State]:
         last = State(self.state.x)

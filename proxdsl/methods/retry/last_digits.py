@@ -6,6 +6,7 @@ Under a weight of 1e12, a row that misses its kink by one rounding shows in the 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from proxdsl.operators import Composed, Difference, Joined, Operator
 from proxdsl.operators.sizes import term_sizes
 
 NUDGES, MOST_WORK = 3, 1e9
+ROOM = 30.0  # between a dual point and the slopes that it must stay within
 
 
 def roundings(objective: Objective, x: Array) -> Iterator[Array]:
@@ -32,6 +34,25 @@ def roundings(objective: Objective, x: Array) -> Iterator[Array]:
         elif isinstance(kink, Kink):
             for point in nudged(link, kink, x, (lower < x) & (x < upper)):
                 yield (x := np.clip(point, lower, upper))
+
+
+def gentler(objective: Objective, duals: list[Array]) -> Objective | None:
+    """The model with its kinks no steeper than these duals need, so that steps keep their digits.
+
+    A bound on its optimum is one on the model's.
+    """
+    new, found = copy(objective), False
+    new.links = links = list(objective.links)
+    for place, (link, y) in enumerate(zip(objective.links, duals, strict=True)):
+        f, enough = link.function, ROOM * np.abs(y).max(initial=0.0)
+        if (
+            isinstance(f, Weighted)
+            and isinstance(f.atom, Kink)
+            and 0 < ROOM * enough < np.max(f.weight)
+        ):
+            term, found = Weighted(f.atom, np.minimum(f.weight, enough)), True
+            links[place] = Link(term, link.operator, link.offset, link.label)
+    return new if found else None
 
 
 def differences_in(operator: Operator) -> tuple[int, slice] | None:

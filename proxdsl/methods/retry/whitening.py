@@ -14,17 +14,22 @@ import numpy as np
 
 from proxdsl.arrays import Array, dense, filled, ratio
 from proxdsl.calculus import Lift, Link, Objective
-from proxdsl.certify.absorb import ROUNDING
 from proxdsl.methods.direct.precise import precise_product
 from proxdsl.operators import Matrix
 
 MOST_ENTRIES, MOST_WORK = 2**23, 2e9
+DEPENDENT = 1e-12  # what is left of a column that others explain, as a share of its terms
 LEAST_GAIN = 100.0  # in the columns' condition, below which nothing would change
 
 
 class Whitened(NamedTuple):
     objective: Objective
-    basis: Array  # x is this times the new variables
+    bases: list[Array]  # x is their product times the new variables
+
+    def point(self, z: Array) -> Array:
+        for basis in reversed(self.bases):
+            z = basis @ z
+        return z
 
 
 def whitened(objective: Objective) -> Whitened | None:
@@ -36,19 +41,31 @@ def whitened(objective: Objective) -> Whitened | None:
     if entries > MOST_ENTRIES or entries * width > MOST_WORK or not is_free.any():
         return None
     blocks = [dense(operator.columns(np.arange(width))) for operator in operators]
-    if (basis := orthogonalising(np.vstack(blocks), is_free)) is None:
+    if objective.linear is not None:
+        blocks.append(objective.linear[None])
+    # An intercept first, within its own term: the others' rows are in units of their own.
+    reads = [block.any(axis=0) for block in blocks[: len(operators)]]
+    passes = [(slice(k, k + 1), is_free & own & (sum(reads) == 1)) for k, own in enumerate(reads)]
+    bases = []
+    for some, is_chosen in [*passes, (slice(len(operators)), is_free)]:
+        if (
+            is_chosen.any()
+            and (basis := orthogonalising(np.vstack(blocks[some]), is_chosen)) is not None
+        ):
+            blocks = [in_basis(block, basis) for block in blocks]
+            bases.append(basis)
+    if not bases:
         return None
     new = copy(objective)
-    new.operator, *linked = (Matrix(in_basis(block, basis)) for block in blocks)
+    new.linear = None if objective.linear is None else blocks.pop()[0]
+    new.operator, *linked = map(Matrix, blocks)
     new.links = [
         Lift(link.atom, operator, link.shift, link.place, link.label)
         if isinstance(link, Lift)
         else Link(link.function, operator, link.offset, link.label)
         for link, operator in zip(links, linked, strict=True)
     ]
-    if objective.linear is not None:
-        new.linear = in_basis(objective.linear[None], basis)[0]
-    return Whitened(new, basis)
+    return Whitened(new, bases)
 
 
 def free_entries(objective: Objective) -> Array:
@@ -71,7 +88,7 @@ def orthogonalising(matrix: Array, is_free: Array) -> Array | None:
         lengths = np.linalg.norm(matrix, axis=0)
         matrix, units = ratio(matrix, lengths), units / np.where(lengths > 0, lengths, 1.0)
     Q, R, order = qr(matrix[:, is_free], mode="economic", pivoting=True)
-    rank = int(np.count_nonzero(np.abs(R.diagonal()) > ROUNDING))
+    rank = int(np.count_nonzero(np.abs(R.diagonal()) > DEPENDENT))
     chosen, basis = np.flatnonzero(is_free)[order[:rank]], np.eye(len(is_free))
     shares, is_left = Q[:, :rank].T @ matrix, np.ones(len(is_free), bool)
     is_left[chosen] = False
@@ -88,4 +105,4 @@ def in_basis(block: Array, basis: Array) -> Array:
     if not len(block):
         return block
     product, terms = precise_product(block, basis), np.abs(block) @ np.abs(basis)
-    return product * (np.abs(product) > ROUNDING * terms).any(axis=0)
+    return product * (np.abs(product) > DEPENDENT * terms).any(axis=0)
