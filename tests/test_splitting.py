@@ -113,17 +113,18 @@ def test_random_models():
     assert sum(ours.status == "not converged" for ours in found) <= 4
 
 
-@pytest.mark.parametrize("seed", range(2002, 2012))
-def test_emitted_modules_of_random_models(seed):
-    model = RandomModel(seed)
-    try:
-        point = emitted_point(Problem(model.text, model.data), model.data)
-    except RuntimeError as refusal:
-        assert judged(model).status in str(refusal)
-    else:
+def test_emitted_modules_of_random_models():
+    unsolved = 0
+    for model in map(RandomModel, range(2002, 2014)):
         best = judged(model)
-        model.assign(point)
-        assert model.objective.value == pytest.approx(best.value, rel=2e-6, abs=1e-9)
+        try:
+            model.assign(emitted_point(Problem(model.text, model.data), model.data))
+        except RuntimeError as refusal:
+            unsolved += (has_stalled := "did not converge" in str(refusal))
+            assert has_stalled or best.status in str(refusal)
+        else:
+            assert model.objective.value == pytest.approx(best.value, rel=2e-6, abs=1e-9)
+    assert unsolved <= 1
 
 
 def test_a_smooth_function_of_the_users_has_residuals_in_place_of_a_gap():

@@ -55,7 +55,7 @@ def set_first_steps(
     move = unit * likely_size(objective, parts, unit)
     if places:  # a lifted entry's unit is that of its atom's values
         # Short ways as well, since an exponential may all but overflow on the long ones.
-        ways = [share * way for share in (1.0, 0.1, 0.01) for way in (move, -move, 2 * abs(move))]
+        ways = [share * way for share in (1.0, 0.3, 0.1) for way in (move, -move, 2 * abs(move))]
         values = [objective.tightened(way) for way in ways]
         for place in places:
             move[place] = typical(np.abs(np.concatenate([own[place] for own in values])))
