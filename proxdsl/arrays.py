@@ -25,6 +25,11 @@ def is_opaque(value: Any) -> bool:
     return hasattr(value, "rmatvec")
 
 
+def is_far(value: Any) -> bool:
+    """Whether this is a matrix that stays where it is. It is opaque too."""
+    return hasattr(value, "may_fetch")
+
+
 def check_fits(shape: Shape, copies: int = 1) -> None:
     """Refuse an array that is too large for the memory."""
     entries = math.prod(shape)
@@ -50,6 +55,8 @@ def memory_size() -> int:
 
 
 def dense(value: Any) -> Array:
+    if is_far(value):
+        raise value.refusal()
     if is_opaque(value):
         raise ValueError(
             "a LinearOperator can only be multiplied with @, scaled or transposed. "

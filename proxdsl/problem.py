@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from proxdsl.arrays import is_far
 from proxdsl.atoms.square import Square
 from proxdsl.display.latex import latex
 from proxdsl.emit import emit
 from proxdsl.errors import ModelError
 from proxdsl.explain import explain
+from proxdsl.far import localised
 from proxdsl.methods import Options, choose
 from proxdsl.model import Outline, Term, bind, check_matrices, outline_of
 from proxdsl.paths import CrossValidation, Path, trace, validate
 from proxdsl.result import Check, Result
 from proxdsl.solving import Data, by_name, check, read_array, run, solve_outline
 from proxdsl.split import Plan, Split, split
-from proxdsl.tables import check_point, labelled, labels_in, ties_of, unlabel, with_tables
+from proxdsl.tables import check_point, labelled, labels_in, on_host, ties_of, unlabel, with_tables
 
 
 def solve(
@@ -175,14 +177,20 @@ class Problem:
 
     def emit(self) -> str:
         """The source of a standalone module whose `solve(data, tol=1e-6)` solves this model."""
+        data, _ = unlabel(self._outline, self._data)
+        if far := next(filter(is_far, data.values()), None):
+            raise ModelError(
+                f"an emitted module takes its data in memory, and `{far.name}` is not there",
+                mend="Emit from a problem with NumPy arrays, or solve this one with `solve`.",
+            )
         with np.errstate(all="ignore"):
-            return emit(self._outline, unlabel(self._outline, self._data)[0])
+            return emit(self._outline, data)
 
     def check(self, mapping: Data | None = None, /, **variables: Any) -> Check:
         """The value, the constraint violation and the proven gap of any candidate point."""
         candidate = variables if mapping is None else {**by_name(mapping), **variables}
         check_point(candidate, unlabel(self._outline, self._data)[1], "the candidate's")
-        return check(self._plan(), candidate)
+        return check(self._plan(), on_host(candidate))
 
     def _with(self, mapping: Data | None, keywords: dict[str, Any]) -> Data:
         """The problem's data, with those of one call in their place."""
@@ -210,7 +218,8 @@ def prox(
     """The u that minimises f(u) + ‖u − v‖²/(2·step), for the f in `text`."""
     began, outline = perf_counter(), outline_of(text)
     gathered, own = outline.gather(mapping, data), labels_in({"v": v}).get("v")
-    v, step = read_array({"v": v}, "v"), read_array({"step": step}, "step")
+    near, home = localised({"v": v, "step": step})
+    v, step = read_array(near, "v"), read_array(near, "step")
     if step.shape or step <= 0:
         raise ModelError("`step` must be one positive number", mend="Leave it out for 1.")
     known = dict.fromkeys(outline.variables(gathered), own) if own else None
@@ -218,11 +227,11 @@ def prox(
     with np.errstate(all="ignore"):
         model = bind(outline, given, v.shape)
         if not model.variables:
-            return labelled(np.array(v), own, None)
+            return home.array(v) if home else labelled(np.array(v), own, None)
         (variable,) = model.variables
         parts = {variable: variable.unpacking}
         nearness = Term(Square(), 0.5 / step, parts, -np.ravel(v), outline.program.span)
         plan = split(model._replace(terms=[nearness, *model.terms]))
         # The objective is flat at its minimum, so u is only as exact as the root of the gap.
         result = run(outline, given, plan.task, Options(tol=1e-13), began)
-    return result.with_labels(labels)[variable.name]
+    return result.dressed(labels, home)[variable.name]

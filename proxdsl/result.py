@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from proxdsl.display.plots import plot_convergence
 from proxdsl.display.summaries import summary
 from proxdsl.errors import suggestion
+from proxdsl.far import Home
 from proxdsl.tables import Labels, labelled
 
 
@@ -45,6 +46,7 @@ class Result(Mapping[str, Any]):
     _duals: Callable[[], list[Any] | None] | list[Any] | None = None
     _state: Any = None
     labels: Labels = field(default_factory=dict)  # of the variables that tables gave names to
+    _home: Home | None = None  # the device that the data are on
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
@@ -55,8 +57,8 @@ class Result(Mapping[str, Any]):
             object.__setattr__(self, "_duals", find := find())
         return find
 
-    def with_labels(self, labels: Labels) -> Self:
-        return replace(self, labels=labels)
+    def dressed(self, labels: Labels, home: Home | None) -> Self:
+        return replace(self, labels=labels, _home=home)
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the gap and the objective as they fell. Returns matplotlib's axes."""
@@ -69,6 +71,8 @@ class Result(Mapping[str, Any]):
         if name not in self.variables:
             hint = suggestion(str(name), self.variables) or f"There are {list(self.variables)}."
             raise KeyError(f"no variable is called {name!r}. {hint}")
+        if self._home:
+            return self._home.array(self.variables[name])
         return labelled(self.variables[name], self.labels.get(name), name)
 
     def __iter__(self) -> Iterator[str]:

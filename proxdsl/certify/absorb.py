@@ -17,6 +17,8 @@ def restrict(operator: Operator, index: Array) -> Operator:
         return operator
     if operator.explicit and (len(index) < 5 or operator.height * len(index) < 2**22):
         return Matrix(operator.columns(index))
+    if not operator.explicit and (far := operator.far) and far.may_fetch(len(index)):
+        return Matrix(operator.columns(index))
     return Composed([operator, Adjoint(Select(index, operator.width))])
 
 
@@ -41,6 +43,7 @@ def absorb(
     rank = min(block.height, block.width)
     entries = block.height * block.width
     factorable = objective.loss.separable and entries < 2**24 and entries * rank < 4e7 * effort
+    factorable = factorable and not block.far
     for _ in range(min(effort, 5 + rank // 10) if factorable else effort):  # conjugate gradients
         image = block.apply(direction)
         push = hessian(image)

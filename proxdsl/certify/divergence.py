@@ -8,7 +8,7 @@ from proxdsl.arrays import Array, dense, dot, filled, ratio
 from proxdsl.calculus import Function, Objective
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING, least_change
-from proxdsl.operators import Operator
+from proxdsl.operators import Composed, Operator, Select
 from proxdsl.operators.sizes import drift_of
 
 # A fall must come from rows that change by this share of their terms. Those that barely count as
@@ -83,6 +83,9 @@ def fades(objective: Objective, x: Array) -> bool:
 def null_part_on_rows(rows: Array, objective: Objective, way: Array) -> Array:
     """The part of `way` that leaves these rows' scores alone, if it has few enough entries."""
     index, part = np.flatnonzero(way), np.zeros(len(way))
+    if (far := objective.operator.far) and not far.may_fetch(len(index)):
+        live = Composed([Select(np.flatnonzero(rows), len(rows)), objective.operator])
+        return unseen_part(live, way, np.sqrt(objective.operator.squared_adjoint(1.0 * rows)))
     if len(index) > 1000 or len(index) * len(rows) > 2**25:
         return part
     block = dense(objective.operator.columns(index))[rows]

@@ -142,7 +142,7 @@ def of_path(path: Path, inputs: Inputs, whole: bool) -> Report:
     def arrays() -> dict[str, Any]:
         return {path.vary: path.values, **path.variables}
 
-    labelled = path.with_labels(inputs.labels)
+    labelled = path.dressed(inputs.labels, None)
     return Report(status, text, facts, rows, arrays, lambda axes: labelled.plot(ax=axes))
 
 

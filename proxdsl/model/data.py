@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, Shape, is_opaque, is_sparse
+from proxdsl.arrays import Array, Shape, is_far, is_opaque, is_sparse
 
 
 def read(data: Mapping[str, Any], name: str) -> Any:
@@ -59,6 +59,8 @@ def read_numbers(data: Mapping[str, Any], name: str) -> Array:
 
 
 def as_float64(value: Any, name: str) -> Array:
+    if is_far(value):
+        return value
     if hasattr(value, "iloc") or hasattr(value, "get_columns"):
         value = table_entries(value, name)
     if is_sparse(value) or is_opaque(value):

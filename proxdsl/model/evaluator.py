@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import dense, is_finite, is_sparse
+from proxdsl.arrays import dense, is_far, is_finite, is_sparse
 from proxdsl.atoms import FUNCTIONS
 from proxdsl.atoms.quad_form import elementwise_square, inner_square
 from proxdsl.atoms.registry import call
@@ -97,9 +97,9 @@ class Evaluator:
     def bad_data(self, node: Node) -> ModelError | None:
         """The error for the first NaN or infinite entry of the data in a node, if there is one."""
         for name, value in self.numbers_in(node):
-            if not is_finite(value):
+            if fault := fault_in(value):
                 return ModelError(
-                    f"`{name}` holds {first_bad_entry(value)}",
+                    f"`{name}` holds {fault}",
                     self.outline.first_use[name],
                     "Data must be finite, except for bounds. Drop or fill in missing values.",
                 )
@@ -278,6 +278,13 @@ def quotient(top: Expression, bottom: Expression) -> Expression:
         return constant(derive(op.truediv, top.offset, bottom.offset))
     inverse = derive(op.truediv, 1.0, derive(dense, bottom.offset))
     return scaled(top, Expression(bottom.shape, {}, require_finite(inverse), bottom.spelled))
+
+
+def fault_in(value: Any) -> str | None:
+    if not is_far(value):
+        return None if is_finite(value) else first_bad_entry(value)
+    rows = np.flatnonzero(~np.isfinite(value @ np.ones(value.shape[1])))  # one pass tells
+    return f"NaN or infinity in row {rows[0]}" if len(rows) else None
 
 
 def first_bad_entry(value: Any) -> str:

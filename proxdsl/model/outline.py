@@ -27,6 +27,7 @@ class Outline:
         self.uses: Counter[str] = Counter()
         self.called: set[str] = set()
         self.symmetric: set[str] = set()
+        self.factors: set[str] = set()  # names that stand beside an `@`
         self._distinct: dict[Any, int] = {}
         for child in children(program):
             self._visit(child)
@@ -59,6 +60,8 @@ class Outline:
             or any(id(child) in self.holds_product for child in below)
         ):
             self.holds_product.add(id(node))
+        if isinstance(node, Product):
+            self.factors |= factors_in(node)
         self.names_in[id(node)] = names
         form = type(node), *(self._form(getattr(node, f.name)) for f in fields(node) if f.compare)
         self.keys[id(node)] = self._distinct.setdefault(form, len(self._distinct))
@@ -121,6 +124,17 @@ class Outline:
                 mend += f" The keyword `{option}` is an option, so pass such data in a mapping."
             raise ModelError(f"there are no data for {listed}", self.first_use[unlisted[-1]], mend)
         return list(self.declared) or unbound
+
+
+def factors_in(product: Product) -> set[str]:
+    """The names that a product with an `@` multiplies, perhaps after a scale or a transpose."""
+
+    def bare(node: Node) -> set[str]:
+        if isinstance(node, Product | Negate | Transpose):
+            return set().union(*map(bare, children(node)))
+        return {node.name} if isinstance(node, Name) else set()
+
+    return bare(product) if "@" in product.operators else set()
 
 
 def signed_summands(node: Node, sign: float = 1.0) -> list[tuple[float, Node]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,14 @@ class Operator(ABC):
     height: int
     width: int
     explicit = False  # whether `columns` costs no more than its output
+
+    @property
+    def far(self) -> Any:
+        """A matrix within it that stays where it is, or None."""
+        return next((part.far for part in self.operands() if part.far), None)
+
+    def operands(self) -> list[Operator]:
+        return []
 
     @abstractmethod
     def apply(self, x: Array) -> Array:
@@ -38,6 +47,8 @@ class Operator(ABC):
 
     def columns(self, index: Array) -> Array:
         """A[:, index], dense or sparse, for distinct positions. It may share A's memory."""
+        if (far := self.far) and not far.may_fetch(len(index)):
+            raise far.refusal()
         block = np.empty((self.height, len(index)), order="F")
         for place, position in enumerate(index):
             unit = np.zeros(self.width)

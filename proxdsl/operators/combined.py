@@ -19,6 +19,9 @@ class Composed(Operator):
         self.factors, self.height, self.width = factors, factors[0].height, factors[-1].width
         self.explicit = all(factor.explicit for factor in factors)
 
+    def operands(self) -> list[Operator]:
+        return self.factors
+
     def apply(self, x: Array) -> Array:
         for factor in reversed(self.factors):
             x = factor.apply(x)
@@ -68,6 +71,9 @@ class Added(Operator):
         self.summands, self.height, self.width = summands, summands[0].height, summands[0].width
         self.explicit = all(summand.explicit for summand in summands)
 
+    def operands(self) -> list[Operator]:
+        return self.summands
+
     def apply(self, x: Array) -> Array:
         return sum(summand.apply(x) for summand in self.summands)
 
@@ -92,6 +98,9 @@ class Joined(Operator):
         self.blocks, self.starts, self.height, self.width = blocks, starts, blocks[0].height, width
         self.placed = [(a, slice(s, s + a.width)) for a, s in zip(blocks, starts, strict=True)]
         self.explicit = all(block.explicit for block in blocks)
+
+    def operands(self) -> list[Operator]:
+        return self.blocks
 
     def apply(self, x: Array) -> Array:
         return sum(block.apply(x[place]) for block, place in self.placed)
@@ -135,6 +144,9 @@ class Stacked(Operator):
         self.places = [slice(start, stop) for start, stop in pairwise(edges)]
         self.placed, self.height = list(zip(blocks, self.places, strict=True)), edges[-1]
         self.explicit = all(block.explicit for block in blocks)
+
+    def operands(self) -> list[Operator]:
+        return self.blocks
 
     def apply(self, x: Array) -> Array:
         return np.concatenate([block.apply(x) for block in self.blocks])

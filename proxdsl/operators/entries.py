@@ -62,7 +62,7 @@ def patches(operator: Operator) -> list[Patch]:
     if isinstance(operator, Convolution):
         require_few(operator.width * operator.kernel.size, MOST_BUILT)
     elif not operator.explicit:
-        require_few(operator.height * operator.width, MOST_PROBED)
+        require_few(operator.height * operator.width, 0 if operator.far else MOST_PROBED)
     return [of_matrix(operator.columns(np.arange(operator.width)))]
 
 

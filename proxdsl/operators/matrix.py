@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from proxdsl.arrays import Array, in_float64, is_opaque, is_sparse, sign_of
+from proxdsl.arrays import Array, in_float64, is_far, is_opaque, is_sparse, sign_of
 from proxdsl.operators.base import Operator
 
 
@@ -27,6 +29,10 @@ class Matrix(Operator):
             self.double = in_float64(self.stored)
         return self.double
 
+    @property
+    def far(self) -> Any:
+        return self.stored if is_far(self.stored) else None
+
     def apply(self, x: Array) -> Array:
         return self.product(x, transposed=False)
 
@@ -42,14 +48,18 @@ class Matrix(Operator):
         return np.asarray((self.matrix.T if transposed else self.matrix) @ x, dtype=float).ravel()
 
     def squared_adjoint(self, weights: Array) -> Array:
-        if is_opaque(self.stored):
+        if is_opaque(self.stored) and not self.far:
             return super().squared_adjoint(weights)
         weights = weights.reshape(-1, self.copies)
+        if self.far:
+            return self.far.squared_adjoint(weights).ravel()
         if is_sparse(self.stored):
             return (self.stored.multiply(self.stored).T @ weights).ravel()
         return product_by_bands(self.stored.T, weights, squared=True).ravel()
 
     def columns(self, index: Array) -> Array:
+        if self.far and self.copies == 1 and self.far.may_fetch(len(index)):
+            return self.far @ np.equal.outer(np.arange(self.width), index).astype(float)
         if not self.explicit:
             return super().columns(index)
         if len(index) == self.width and (index[1:] > index[:-1]).all():

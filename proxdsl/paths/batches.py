@@ -25,6 +25,10 @@ def apply_each(operator: Operator, rows: Array) -> Array:
         if 4 * len(used) < operator.width:
             return rows[:, used] @ operator.columns(used).T
         return rows @ operator.matrix.T
+    if isinstance(operator, Matrix) and operator.far:
+        stacked = rows.reshape(len(rows), -1, operator.copies).swapaxes(0, 1)
+        images = operator.far @ stacked.reshape(len(stacked), -1)
+        return images.reshape(len(images), len(rows), -1).swapaxes(0, 1).reshape(len(rows), -1)
     return np.array([operator.apply(x) for x in rows])
 
 

@@ -14,6 +14,7 @@ from proxdsl.arrays import Array
 from proxdsl.display.plots import plot_path
 from proxdsl.display.summaries import entry_name
 from proxdsl.errors import suggestion
+from proxdsl.far import Home
 from proxdsl.result import Record, Result
 from proxdsl.tables import Labels, labelled
 
@@ -46,18 +47,21 @@ class Path:
     straight: bool = False  # whether straight lines between the rows are solutions too
     labels: Labels = field(default_factory=dict)  # as in a result
     _duals_at: Callable[[float, float, dict[str, Any]], list[Any] | None] | None = None
+    _home: Home | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_duals_at": None}  # it holds the data
 
-    def with_labels(self, labels: Labels) -> Path:
-        return replace(self, labels=labels)
+    def dressed(self, labels: Labels, home: Home | None) -> Path:
+        return replace(self, labels=labels, _home=home)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.variables:
             hint = suggestion(str(name), self.variables) or f"There are {list(self.variables)}."
             row = " For the result at one value, call `.point(i)`." * isinstance(name, int)
             raise KeyError(f"no variable is called {name!r}. {hint}{row}")
+        if self._home:
+            return self._home.array(self.variables[name])
         if name not in self.labels:
             return self.variables[name]
         rows = labelled(self.variables[name], (self.values, *self.labels[name]), name)
@@ -82,12 +86,12 @@ class Path:
         history = [Record(count, self.seconds, value, gap)] if count else []
         facts = value, status, gap, self.methods[index], count, self.seconds, history
         duals = find and partial(find, at, value, variables)
-        return Point(variables, *facts, duals, labels=self.labels, at=at)
+        return Point(variables, *facts, duals, labels=self.labels, _home=self._home, at=at)
 
     def plot(self, name: str | None = None, *, ax: Any = None) -> Any:
         """Draw each entry of a variable, by default the largest. Returns matplotlib's axes."""
         name = name or max(self.variables, key=lambda name: self.variables[name].size)
-        rows, labels = np.asarray(self[name]), self.labels.get(name)
+        rows, labels = np.asarray(replace(self, _home=None)[name]), self.labels.get(name)
         return plot_path(self.vary, self.values, name, rows, labels, self.straight, ax)
 
     def __repr__(self) -> str:

@@ -104,7 +104,7 @@ class ProxEstimator(BaseEstimator):
         if result.status not in ("optimal", "stationary"):
             message = f"the solve ended at its {result.status.replace('_', ' ')}, without a proof"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return result.with_labels(labels) if labels else result
+        return result.dressed(labels, None) if labels else result
 
     def _linear_parts(self, result: Result) -> tuple[Array, Array]:
         """The coefficients with a row for each output, and the intercepts."""

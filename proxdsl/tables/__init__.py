@@ -5,7 +5,7 @@
 around a public call. `encoding` turns a table with categorical columns into a design matrix.
 """
 
-from proxdsl.tables.calls import check_point, unlabel, with_tables
+from proxdsl.tables.calls import check_point, on_host, unlabel, with_tables
 from proxdsl.tables.encoding import Design, design
 from proxdsl.tables.frames import Labels, labelled, labels_in
 from proxdsl.tables.labels import ties_of
@@ -17,6 +17,7 @@ __all__ = [
     "design",
     "labelled",
     "labels_in",
+    "on_host",
     "ties_of",
     "unlabel",
     "with_tables",

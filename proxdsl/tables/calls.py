@@ -1,4 +1,7 @@
-"""The boundary of a public call: below it there are only arrays, and its outcome gets labels."""
+"""The boundary of a public call: below it there are only arrays and operators.
+
+Its outcome gets the tables' labels, or goes to the device that the data came from.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from typing import Any
 from proxdsl.arrays import Shape
 from proxdsl.atoms.group_norm import is_by_entry
 from proxdsl.errors import ModelError, NotConverged
+from proxdsl.far import localised
 from proxdsl.model import Outline
 from proxdsl.tables.agreement import AXIS_NAMES, Side, is_shuffled
 from proxdsl.tables.axes import Axis, Ties
@@ -19,21 +23,38 @@ def with_tables(
     call: Callable[..., Any], outline: Outline, data: Data, options: Any, began: float, *more: Any
 ) -> Any:
     """`call` on arrays. The first of its `more` arguments, if there are any, is `vary`."""
-    data, labels = unlabel(outline, data, *more[:1])
-    if not labels:
+    data, home = localised(data, outline.factors)
+    data, labels = without_tables(outline, data, *more[:1])
+    if isinstance(options.start, Mapping):
+        options = options._replace(start=on_host(options.start))
+    if not (labels or home):
         return call(outline, data, options, began, *more)
     check_point(options.start, labels, "the start's", only_order=True)
+
+    def dressed(outcome: Any) -> Any:
+        return outcome.dressed(labels, home)
+
     if callable(callback := options.callback):
-        options = options._replace(callback=lambda result: callback(result.with_labels(labels)))
+        options = options._replace(callback=lambda result: callback(dressed(result)))
     try:
-        return call(outline, data, options, began, *more).with_labels(labels)
+        return dressed(call(outline, data, options, began, *more))
     except NotConverged as error:
         if error.result is None:
             raise
-        raise NotConverged(str(error), error.result.with_labels(labels)) from None
+        raise NotConverged(str(error), dressed(error.result)) from None
 
 
-def unlabel(
+def on_host(point: Any) -> Any:
+    """A result, or a dict of the variables' values, with no array on a device."""
+    return point.dressed(point.labels, None) if hasattr(point, "dressed") else localised(point)[0]
+
+
+def unlabel(outline: Outline, data: Data, **more: Any) -> tuple[Data, Labels]:
+    """The data as the layers below take them, and the labels. The rest is for `without_tables`."""
+    return without_tables(outline, localised(data, outline.factors)[0], **more)
+
+
+def without_tables(
     outline: Outline,
     data: Data,
     vary: Any = None,

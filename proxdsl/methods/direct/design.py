@@ -95,7 +95,7 @@ def as_design(quadratic: Quadratic) -> Design | str:
     operator, intercepts = quadratic.objective.operator, quadratic.objective.intercepts
     design = shared_design(quadratic)
     if design is None:
-        if not operator.explicit and operator.width > MOST_PROBED_COLUMNS:
+        if not operator.explicit and (operator.width > MOST_PROBED_COLUMNS or operator.far):
             return "the operator is matrix-free, and not banded"
         if min(operator.height, operator.width) > LARGEST_DENSE_ORDER:
             return "the matrix is too large to factorise, and not banded"

@@ -40,6 +40,8 @@ def whitened(objective: Objective) -> Whitened | None:
     is_free = free_entries(objective)
     if entries > MOST_ENTRIES or entries * width > MOST_WORK or not is_free.any():
         return None
+    if any(operator.far for operator in operators):
+        return None
     blocks = [dense(operator.columns(np.arange(width))) for operator in operators]
     if objective.linear is not None:
         blocks.append(objective.linear[None])

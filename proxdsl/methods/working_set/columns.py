@@ -7,7 +7,8 @@ The intercept's column comes first. Every other dense column is held less a mult
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,14 @@ from proxdsl.methods.working_set.source import Compressed, Lines, Source
 CHUNK = 2**19  # entries that are converted and multiplied at a time
 
 
+# job(xp, rows, by_row): from a stretch of all the columns as dense rows, and of some other rows.
+Job = Callable[[Any, Any, Any], Any]
+
+
 class Columns(ABC):
+    has_only_gram = False  # whether the kernel can't be given the columns themselves
+    pass_work = 0.0  # what any use of them costs, besides its multiplications
+
     def __init__(self, design: Design) -> None:
         self.design, self.height, self.lanes = design, design.height, design.lanes
         self.size = int(design.ones is not None)
@@ -45,6 +53,10 @@ class Columns(ABC):
     def some(self, places: Array) -> Array:
         """A few of the columns, as dense rows."""
 
+    def may_read(self, places: Array) -> bool:
+        """Whether these are few enough for `some`."""
+        return True
+
     def add(self, features: Array) -> None:
         raise NotImplementedError
 
@@ -55,6 +67,14 @@ class Columns(ABC):
     def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
         """All columns as dense rows, a stretch of them at a time."""
         raise NotImplementedError
+
+    def summed(self, job: Job, by_row: Array, dtype: type) -> Array:
+        """The sum of the job's results on all the stretches."""
+        total = None
+        for stretch, rows in self.chunks(dtype):
+            part = job(np, rows, by_row[:, stretch].astype(dtype, copy=False))
+            total = part if total is None else np.add(total, part, out=total)
+        return total
 
     def stretches(self) -> list[slice]:
         step = max(CHUNK // self.size, 1024)
@@ -170,6 +190,8 @@ class Sparse(Columns):
 
 class InPlace(Columns):
     """All of a tall matrix. The kernel sees only its Gram matrix, so it needs no copy."""
+
+    has_only_gram = True
 
     def __init__(self, design: Design, source: Source) -> None:
         super().__init__(design)

@@ -5,16 +5,20 @@ The Cholesky factor of the Gram matrix gives the same objective, but for that ma
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from proxdsl.arrays import Array, filled
 from proxdsl.atoms.square import Square
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.certify import State
-from proxdsl.methods.working_set.columns import InPlace
+from proxdsl.methods.working_set.columns import Columns, InPlace
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.design import Declined, Design
-from proxdsl.methods.working_set.gram import fill_band
+from proxdsl.methods.working_set.gram import inner_products
+from proxdsl.methods.working_set.remote import Remote
 from proxdsl.methods.working_set.structure import BlockPenalty
 from proxdsl.operators import Matrix
 
@@ -29,16 +33,21 @@ class Compression:
         loss, source, lanes = last.loss, design.source, design.lanes
         is_square = isinstance(loss, Weighted) and isinstance(loss.atom, Square)
         pays = design.width <= min(design.height / 2, COLUMNS_PER_POINT * points) and points > 3
-        if not (is_square and pays and source and source.is_contiguous and design.is_plain):
+        if not (is_square and pays and source and design.is_plain):
+            raise Declined
+        if not (source.is_contiguous or design.far):
             raise Declined
         offset = filled(last.offset, design.height * lanes)
         curvature = Curvature(loss, offset, loss.curvature(offset), lanes)
         if len(curvature.weights) > 1 or last.linear is not None:
             raise Declined
-        columns, weights = InPlace(design, source), filled(1.0, design.height)
+        columns: Columns = Remote(design) if design.far else InPlace(design, source)
+        if design.far:
+            columns.add(np.arange(design.width)[design.place])
+        first, weights = int(design.ones is not None), filled(1.0, design.height)
         weights = curvature.gain * (curvature.weights[0] if len(curvature.weights) else weights)
         targets, levels = offset.reshape(-1, lanes), np.zeros(lanes)
-        if columns.first:
+        if first:
             levels = (weights * design.ones) @ targets / ((weights * design.ones) @ design.ones)
             targets = targets - np.outer(design.ones, levels)
         gram, pulls = products(columns, curvature, weights[:, None] * targets)
@@ -47,8 +56,8 @@ class Compression:
         residuals = squares - np.einsum("ij,ij->j", images, images)
         if not (residuals >= 1e-6 * squares).all():
             raise Declined
-        self.columns, self.order = columns, np.arange(design.width)
-        if columns.first:
+        self.first, self.order = first, np.arange(design.width)
+        if first:
             self.order = np.concatenate([[design.intercept], self.order[design.place]])
             images[0] += factor[0, 0] * levels
         if not (factor.diagonal() >= 1e-4 * self.lengths).all():
@@ -77,22 +86,24 @@ class Compression:
         """What a state of the square problem proves of the tall one."""
         if state.bound is None:
             return state
-        w = state.x.reshape(len(self.order), -1)[self.order[self.columns.first :]]
-        sizes = self.lengths[self.columns.first :] @ np.abs(w)
+        w = state.x.reshape(len(self.order), -1)[self.order[self.first :]]
+        sizes = self.lengths[self.first :] @ np.abs(w)
         bound = state.bound - 2 * DOUBT * (sizes @ sizes)
-        return State(state.x, state.status, state.value, bound, state.floor)
+        return State(
+            state.x, state.status, state.value, bound, state.floor, rounding=state.rounding
+        )
 
 
-def products(columns: InPlace, curvature: Curvature, targets: Array) -> tuple[Array, Array]:
+def products(columns: Columns, curvature: Curvature, targets: Array) -> tuple[Array, Array]:
     """The Gram matrix, and the columns' products with the targets."""
-    size, weights = columns.size, curvature.weights
-    gram, part = np.zeros((size, size)), np.empty((size, size))
-    pulls = np.zeros((size, targets.shape[1]))
-    for stretch, rows in columns.chunks(np.float64):
-        fill_band(part, rows, weights[0, stretch] if len(weights) else None)
-        gram += part
-        pulls += rows @ targets[stretch]
-    return curvature.gain * gram, pulls
+    by_row = np.vstack([*curvature.weights, targets.T])
+    both = columns.summed(partial(gram_and_pulls, len(curvature.weights)), by_row, np.float64)
+    return curvature.gain * both[:, : columns.size], both[:, columns.size :]
+
+
+def gram_and_pulls(weighted: int, xp: Any, rows: Any, by_row: Any) -> Any:
+    gram = inner_products(xp, rows, 0, by_row[0, :] if weighted else None)
+    return xp.concat([gram, rows @ by_row[weighted:, :].T], axis=1)
 
 
 def factored(gram: Array, pulls: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import Array, dense, filled, is_array, is_opaque, is_sparse
+from proxdsl.arrays import Array, dense, filled, is_array, is_sparse
 from proxdsl.calculus import Objective
 from proxdsl.methods.working_set.source import Compressed, Source
 from proxdsl.operators import Composed, Diagonal, Joined, Matrix, Operator, Stretch
@@ -26,9 +26,10 @@ class Design:
 
     def __init__(self, objective: Objective) -> None:
         operator, self.linear = objective.operator, objective.linear
+        self.whole, self.far = operator, None if operator.explicit else operator.far
         self.lanes = lanes = 1 if operator.explicit else count_lanes(operator)
         self.operator = operator = operator if lanes == 1 else one_lane(operator, lanes)
-        if not (operator.explicit and operator.height):
+        if not ((operator.explicit or self.far) and operator.height):
             raise Declined("g has no matrix whose columns can be read")
         self.height, self.width = operator.height, operator.width
         self.intercept: Array = None
@@ -41,10 +42,13 @@ class Design:
         for block, place in operator.placed if type(operator) is Joined else [(operator, whole)]:
             if place.start == self.intercept and block.width == 1:
                 self.ones = block.apply(np.ones(1))
-            elif self.source is None and (source := as_source(block)):
+            elif self.source is None and (source := as_source(block, bool(self.far))):
                 self.source, self.place = source, place
             else:
                 self.others.append((block, place))
+        if self.far and not (self.source and all(block.explicit for block, _ in self.others)):
+            raise Declined(f"g does more to `{self.far.name}` than scale its rows and columns")
+        self.last: tuple[Array, Array] = None, None  # a far pass's dual point and result
         if self.ones is None and self.intercept is not None:
             self.ones = dense(operator.columns(np.array([self.intercept]))).ravel()
         self.is_plain = self.place.stop - self.place.start + (self.ones is not None) == self.width
@@ -54,6 +58,13 @@ class Design:
 
     def gradients(self, duals: list[Array]) -> Array:
         """g's gradient for each of these gradients of the loss, in one pass over the matrix."""
+        out = self.adjoints(duals)
+        return out if self.linear is None else out + self.linear
+
+    def adjoints(self, duals: list[Array]) -> Array:
+        """The same without the linear term."""
+        if len(duals) == 1 and duals[0] is self.last[0]:
+            return self.last[1]
         vectors, lanes = duals[0][None] if len(duals) == 1 else np.array(duals), self.lanes
         if lanes > 1:
             vectors = vectors.reshape(len(duals), -1, lanes).swapaxes(1, 2).reshape(-1, self.height)
@@ -66,7 +77,9 @@ class Design:
             out[:, self.intercept] = vectors @ self.ones
         if lanes > 1:
             out = out.reshape(len(duals), lanes, -1).swapaxes(1, 2).reshape(len(duals), -1)
-        return out if self.linear is None else out + self.linear
+        if self.far:
+            self.last = duals[-1], out[-1:]
+        return out
 
     def holds(self, features: Array) -> bool:
         """Whether the source has all these features, none of which is the intercept."""
@@ -75,7 +88,7 @@ class Design:
         )
 
     def copy_columns(self, features: Array, room: Array) -> None:
-        if self.source and not self.source.sparse and self.holds(features):
+        if self.source and not (self.source.sparse or self.far) and self.holds(features):
             self.source.copy_columns(features - self.place.start, room)
         else:
             room[:, : self.height] = dense(self.operator.columns(features)).T
@@ -93,8 +106,8 @@ class Design:
         return features if lanes == 1 else (features[:, None] * lanes + np.arange(lanes)).ravel()
 
 
-def as_source(block: Operator) -> Source | None:
-    """The block, if it is a matrix with perhaps its rows and its columns scaled."""
+def as_source(block: Operator, is_far: bool) -> Source | None:
+    """The block, if it is a matrix, far if it must be, with perhaps its rows and columns scaled."""
     factors = list(block.factors) if type(block) is Composed else [block]
     scales: list[Array] = [None, None]
     for end in (0, -1):
@@ -103,6 +116,8 @@ def as_source(block: Operator) -> Source | None:
     if len(factors) > 1 or not isinstance(factors[0], Matrix):
         return None
     matrix = factors[0].stored
+    if is_far and not (factors[0].far and not matrix.is_transposed):
+        return None
     return (
         None if getattr(matrix, "format", "csc") not in ("csc", "csr") else Source(matrix, *scales)
     )
@@ -118,7 +133,7 @@ def count_lanes(operator: Operator) -> int:
 def one_lane(operator: Operator, lanes: int) -> Operator:
     """What the operator does in each lane, if that is the same in all."""
     height = operator.height // lanes
-    if isinstance(operator, Matrix) and operator.copies == lanes and not is_opaque(operator.stored):
+    if isinstance(operator, Matrix) and operator.copies == lanes:
         return Matrix(operator.stored)
     if isinstance(operator, Stretch) and (operator.narrow, operator.shape[-1]) == (
         (1, lanes),

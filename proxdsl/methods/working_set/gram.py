@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +38,7 @@ class Gram:
         """Of bringing it up to date, in the kernel's multiplications."""
         size, height, depth = self.columns.size, self.columns.height, self.depth
         is_sparse = isinstance(self.columns, Sparse)
-        if (
+        if not self.columns.has_only_gram and (
             size > 2 * self.columns.per_column
             or size * depth > LARGEST
             or (is_sparse and depth > 1)
@@ -48,7 +50,7 @@ class Gram:
             stored, new = self.columns.lines.arrays[0].size, 1 - (self.known / size) ** 2
             return 1e5 + 50 * stored + new * (40 * stored + 8 * self.columns.pairs() + 15 * size**2)
         entries = (size * size - self.known**2) * depth * (depth if self.coupled else 1)
-        return entries * (height / 8 + 10) + (1e5 + 50 * height) * depth
+        return entries * (height / 8 + 10) + (1e5 + 50 * height) * depth + self.columns.pass_work
 
     def lengths(self) -> Array:
         return np.sqrt(self.matrix.diagonal()[: self.known * self.depth])
@@ -66,7 +68,8 @@ class Gram:
         known, size = self.known * depth, columns.size * depth
         if known == size:
             return
-        rounds = not columns.design.sparse and size * size * columns.height > unrounded_work
+        is_near = not (columns.design.sparse or columns.design.far)
+        rounds = is_near and size * size * columns.height > unrounded_work
         dtype = np.float32 if rounds or (known and self.matrix.itemsize == 4) else np.float64
         if size > len(self.matrix) or dtype != self.matrix.dtype:
             old, most = self.matrix, min(size + size // 2 + 50, columns.design.width * depth)
@@ -77,11 +80,8 @@ class Gram:
             weights = self.weights[0] if len(self.weights) else np.ones(columns.height)
             compiled.SPARSE_GRAM(*columns.lines.arrays, weights, known, self.matrix[known:size])
         else:
-            for number, (stretch, rows) in enumerate(columns.chunks(dtype)):
-                part = np.empty(band.shape, dtype) if number else band
-                self.fill(part, rows, self.weights[:, stretch].astype(dtype, copy=False))
-                if number:
-                    band += part
+            job = partial(band_of, self.known, depth, self.coupled)
+            band[:] = columns.summed(job, self.weights, dtype)
         self.matrix[:known, known:size] = band[:, :known].T
         if dtype is np.float32:
             diagonal = np.einsum("ii->i", band[:, known:])
@@ -95,30 +95,29 @@ class Gram:
         counts = self.weights.max(axis=0) > 1e-20 if len(self.weights) else slice(None)
         return bool(self.columns.some(np.unique(places))[:, counts].any())
 
-    def fill(self, band: Array, rows: Array, weights: Array) -> None:
-        lanes = self.depth
-        if lanes == 1:
-            fill_band(band, rows, weights[0] if len(weights) else None)
-            return
-        if self.coupled:
-            own, chances = weights[:lanes], weights[lanes:]
-            fill_band(
-                band, (rows[:, None] * np.sqrt(own * chances)).reshape(-1, rows.shape[1]), None
-            )
-            np.negative(band, out=band)
-            weights = own * (1 - chances)
-        else:
-            band[:] = 0.0
-        within = np.empty((len(band) // lanes, len(rows)), band.dtype)
-        for lane in range(lanes):
-            fill_band(within, rows, weights[lane])
-            band[lane::lanes, lane::lanes] = within
+
+def band_of(known: int, lanes: int, coupled: bool, xp: Any, rows: Any, weights: Any) -> Any:
+    """The Gram matrix's rows for the columns from `known` on, over one stretch of the data."""
+    if lanes == 1:
+        return inner_products(xp, rows, known, weights[0, :] if weights.shape[0] else None)
+    count, length = rows.shape
+    if coupled:
+        own, chances = weights[:lanes, :], weights[lanes:, :]
+        spread = xp.reshape(rows[:, None, :] * xp.sqrt(own * chances), (count * lanes, length))
+        band, weights = -inner_products(xp, spread, known * lanes, None), own * (1 - chances)
+    else:
+        shape = (count - known) * lanes, count * lanes
+        band = xp.zeros(shape, dtype=rows.dtype, device=rows.device)
+    for lane in range(lanes):
+        band[lane::lanes, lane::lanes] = inner_products(xp, rows, known, weights[lane, :])
+    return band
 
 
-def fill_band(band: Array, rows: Array, weights: Array | None) -> None:
-    """The weighted inner products of the last rows with all of them."""
-    known, roots = len(rows) - len(band), None if weights is None else np.sqrt(weights)
-    new = rows[known:] if roots is None else rows[known:] * roots
-    np.matmul(new, new.T, out=band[:, known:])
-    if known:
-        np.matmul(new if roots is None else new * roots, rows[:known].T, out=band[:, :known])
+def inner_products(xp: Any, rows: Any, known: int, weights: Any) -> Any:
+    """The weighted inner products of the rows from `known` on with all of them."""
+    roots = None if weights is None else xp.sqrt(weights)
+    new = rows[known:, :] if roots is None else rows[known:, :] * roots
+    if not known:
+        return new @ new.T
+    with_old = (new if roots is None else new * roots) @ rows[:known, :].T
+    return xp.concat([with_old, new @ new.T], axis=1)

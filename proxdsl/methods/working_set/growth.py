@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from proxdsl.arrays import Array
@@ -16,6 +18,9 @@ FEW_COLUMNS = 350  # the Gram matrix of so many costs what a few rounds do
 
 
 class Growth:
+    approach = 0.42  # the share of the claims left out at which the set is first solved
+    near = NEAR
+
     def __init__(self, problem: Restricted) -> None:
         self.problem, design = problem, problem.design
         self.width, self.height, self.per_column = design.width, design.height, design.per_column
@@ -51,6 +56,11 @@ class Growth:
             return len(self.problem.features) + coming > 0.35 * self.width
         return self.is_small
 
+    def will_want_all(self, coming: int) -> bool:
+        """The same on a path, as so many blocks are about to join."""
+        share = (len(self.problem.blocks) + coming) * self.per_block / self.width
+        return self.is_small or (self.height > self.width and share > 0.35)
+
     def grow(
         self, urgency: Array, inside: Array, worst: float, may_drop: bool
     ) -> tuple[bool, float]:
@@ -61,7 +71,7 @@ class Growth:
         """
         problem, level = self.problem, 1.0
         # The gradient tells little until the unpenalised blocks have been fitted.
-        least = UNPENALISED if worst > UNPENALISED else NEAR
+        least = UNPENALISED if worst > UNPENALISED else self.near
         chosen = (urgency > least).nonzero()[0]
         active, claims = problem.active(), urgency[chosen]
         count, violators = int(np.count_nonzero(active)), int(np.count_nonzero(claims > 1))
@@ -73,7 +83,7 @@ class Growth:
             chosen, least = most_urgent(chosen, claims, wanted)
             # A solve far below the claims of the blocks left out would be wasted.
             if least < UNPENALISED:
-                level = max(1.0, 0.42 * least)
+                level = max(1.0, self.approach * least)
         if may_drop:
             self.drop((inside > level * NEAR) | active)
         problem.add(chosen)
@@ -92,9 +102,7 @@ class Growth:
             return
         active = problem.active()
         count = int(np.count_nonzero(active))
-        if self.is_small or (
-            self.height > self.width and len(problem.blocks) + len(chosen) > 0.35 * len(urgency)
-        ):
+        if self.will_want_all(len(chosen)):
             problem.take_all(may_stay=self.height * self.width > SMALL_COPY)
             return
         wanted = self.batch_size(count)
@@ -102,6 +110,27 @@ class Growth:
             chosen, _ = most_urgent(chosen, urgency[chosen], wanted)
         self.drop((inside > NEAR) | active)
         problem.add(chosen)
+
+
+class FarGrowth(Growth):
+    """Each round takes three slow passes, so a batch is as large as they would be long."""
+
+    approach, near = 0.0, 0.0
+
+    def batch_size(self, active: int) -> int:
+        columns = min(math.sqrt(400 * self.width), 2000) / math.sqrt(self.problem.design.lanes)
+        return int(max(2, columns / self.per_block, active))
+
+    def wants_all(self, violators: int, count: int) -> bool:
+        return self.will_want_all(self.batch_size(count))
+
+    def will_want_all(self, coming: int) -> bool:
+        blocks = len(self.problem.blocks) + max(coming, self.batch_size(0))
+        return blocks * self.per_block > 0.6 * self.width
+
+    def drop(self, kept: Array) -> None:
+        if len(kept) > 2 * self.batch_size(0):
+            super().drop(kept)
 
 
 def most_urgent(blocks: Array, claims: Array, count: int) -> tuple[Array, float]:

@@ -21,7 +21,7 @@ from proxdsl.kernels.face import (
 )
 from proxdsl.kernels.quadratic import COARSE, COUPLED, DENSE, GRAM, SPARSE, WEIGHTED, Quadratic
 from proxdsl.kernels.sweep import BEND, Blocks
-from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
+from proxdsl.methods.working_set.columns import Columns, Copied, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.gram import Gram
 from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows
@@ -170,7 +170,7 @@ class Hessian:
         # A few long columns are swept faster than BLAS multiplies them.
         at_once = length > 8 * columns.size > 64 and gram.depth == 1 and not columns.design.sparse
         pays = at_once or self.needs_gram or price <= self.spent * self.saving()
-        if isinstance(columns, InPlace) or (pays and price < math.inf):
+        if columns.has_only_gram or (pays and price < math.inf):
             gram.extend(self.unrounded_work if self.may_round else math.inf)
             form, weights, matrix = GRAM, NO_MATRIX, gram.matrix
             lanes, length = lanes // gram.depth, columns.size * gram.depth

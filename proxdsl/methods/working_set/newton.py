@@ -112,7 +112,7 @@ class NewtonDescent(Descent):
 
     def step_price(self) -> float:
         problem = self.problem
-        passes = 4 * len(problem.w) * problem.columns.per_column
+        passes = 4 * len(problem.w) * problem.columns.per_column + 2 * problem.columns.pass_work
         return PYTHON_PER_STEP + 100 * len(problem.scores) + passes + self.step_work
 
     def model_price(self) -> float:

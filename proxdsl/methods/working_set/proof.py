@@ -62,7 +62,7 @@ class Prover:
         self.inverted: Array = None  # the weights under which `inverse` holds
         columns = places[::lanes] // lanes
         whole = lanes == 1 or np.array_equal(problem.design.entries(columns), places)
-        if whole and 0 < len(places) <= MOST_FREE:
+        if whole and 0 < len(places) <= MOST_FREE and problem.columns.may_read(columns):
             only_ones = len(columns) == problem.first
             self.rows = problem.design.ones[None] if only_ones else problem.columns.some(columns)
             self.squares = self.rows * self.rows * (ROUNDING**2 * problem.design.height)

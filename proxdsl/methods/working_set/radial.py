@@ -18,7 +18,7 @@ from proxdsl.kernels.quadratic import DENSE, GRAM, Quadratic
 from proxdsl.kernels.sweep import Blocks
 from proxdsl.methods.working_set import compiled, model
 from proxdsl.methods.working_set.columns import Copied
-from proxdsl.methods.working_set.gram import fill_band
+from proxdsl.methods.working_set.gram import inner_products
 from proxdsl.methods.working_set.hessian import NO_SPARSE
 from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX
 from proxdsl.methods.working_set.restricted import Restricted
@@ -61,8 +61,8 @@ def minimum(problem: Restricted, goal: Goal) -> tuple[Array, float, float]:
     )
     if not (size := len(lengths)):
         return w, before, after
-    gram = np.empty((size, size))
-    fill_band(gram, rows[:size], curvature.weights[0] if len(curvature.weights) else None)
+    weights = curvature.weights[0] if len(curvature.weights) else None
+    gram = inner_products(np, rows[:size], 0, weights)
     if lanes > 1:
         gram *= spreads[:size] @ spreads[:size].T
     stored = gram, NO_COARSE, *NO_SPARSE, NO_MATRIX

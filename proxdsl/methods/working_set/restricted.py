@@ -11,6 +11,7 @@ from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
 from proxdsl.methods.working_set.curvature import Curvature, softmax_of
 from proxdsl.methods.working_set.hessian import Hessian
+from proxdsl.methods.working_set.remote import Remote
 from proxdsl.methods.working_set.structure import BlockPenalty
 
 WORK_PER_SOLVE = 25_000
@@ -29,7 +30,8 @@ class Restricted:
         design = self.design
         compiled.MINIMISE.allowance -= WORK_PER_SOLVE + design.height * design.width
         self.first = int(design.intercept is not None)  # the first column that may be penalised
-        self.columns: Columns = (Sparse if design.sparse else Copied)(design)
+        kind = Remote if design.far else Sparse if design.sparse else Copied
+        self.columns: Columns = kind(design)
         self.blocks = NOTHING
         self.features = np.array([design.intercept]) if self.first else NOTHING
         self.w = self.earlier = np.zeros(self.first * design.lanes)

@@ -18,7 +18,7 @@ from proxdsl.emit.start import NO_STEP, feasible_start, is_inside
 from proxdsl.kernels.minimise import Goal
 from proxdsl.kernels.penalty import LOWER
 from proxdsl.methods.working_set.descent import Descent
-from proxdsl.methods.working_set.growth import Growth
+from proxdsl.methods.working_set.growth import FarGrowth, Growth
 from proxdsl.methods.working_set.newton import NewtonDescent
 from proxdsl.methods.working_set.progress import Progress, is_attained
 from proxdsl.methods.working_set.proof import Evidence, Prover
@@ -37,7 +37,8 @@ class Rounds:
         if start is not None or LOWER in penalty.parameters or not loss.quadratic:
             self.begin_at(start)
         self.descent = (Descent if loss.quadratic else NewtonDescent)(problem)
-        self.growth, self.prover = Growth(problem), Prover(self.descent)
+        self.growth = (FarGrowth if problem.design.far else Growth)(problem)
+        self.prover = Prover(self.descent)
         self.dual: Array = None  # the loss's gradient at the last look, and g's
         self.gradient: Array = None
         self.scale = 1.0  # of the objective

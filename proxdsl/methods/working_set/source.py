@@ -1,4 +1,4 @@
-"""The user's matrix, read where it lies: in either layout, in float32, or sparse."""
+"""The user's matrix, read where it lies: in either layout, in float32, sparse, or far."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_sparse
+from proxdsl.arrays import Array, is_far, is_sparse
+from proxdsl.far import FarMatrix
 from proxdsl.methods.working_set import compiled
 from proxdsl.parallel import in_shares
 
@@ -56,6 +57,16 @@ class Lines:
                 out += part
 
 
+class FarLines:
+    """The rows of a matrix that stays where it is."""
+
+    def __init__(self, matrix: FarMatrix) -> None:
+        self.matrix = matrix
+
+    def sums(self, vectors: Array, out: Array) -> None:
+        out[:] = self.matrix.sums(vectors)
+
+
 class Source:
     """diag(row_scale) @ matrix @ diag(column_scale). Either scale may be None."""
 
@@ -63,6 +74,7 @@ class Source:
         self.matrix, self.row_scale, self.column_scale = matrix, row_scale, column_scale
         self.height, self.width = matrix.shape
         self.searches = 0
+        self.lines: Any
         self.sparse, self.is_bare = is_sparse(matrix), row_scale is None and column_scale is None
         if self.sparse:
             self.by_rows = matrix.format == "csr"
@@ -72,6 +84,9 @@ class Source:
                 places.view(f"u{places.itemsize}"),
                 matrix.indptr,
             )
+        elif is_far(matrix):
+            self.by_rows, self.is_contiguous, self.lines = True, False, FarLines(matrix)
+            return
         else:
             self.by_rows = matrix.strides[1] < matrix.strides[0] or matrix.flags.c_contiguous
             arrays = (matrix if self.by_rows else matrix.T,)

@@ -7,6 +7,7 @@ from typing import Any
 
 from proxdsl.arrays import Array
 from proxdsl.display.plots import plot_validation
+from proxdsl.far import Home
 from proxdsl.paths.path import describe
 from proxdsl.result import Result
 from proxdsl.tables import Labels
@@ -27,8 +28,8 @@ class CrossValidation:
     folds: list[tuple[Array, Array]]  # the training and the held-out rows
     seconds: float
 
-    def with_labels(self, labels: Labels) -> CrossValidation:
-        return replace(self, result=self.result.with_labels(labels))
+    def dressed(self, labels: Labels, home: Home | None) -> CrossValidation:
+        return replace(self, result=self.result.dressed(labels, home))
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the mean with its standard error. Returns matplotlib's axes."""

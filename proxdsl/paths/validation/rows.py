@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, is_opaque, is_sparse
+from proxdsl.arrays import Array, is_far, is_opaque, is_sparse
 from proxdsl.errors import ModelError, suggestion
 from proxdsl.model import Outline
 from proxdsl.model.data import read_numbers
@@ -121,6 +121,8 @@ def label_names(node: Node) -> Iterator[str]:
 
 def rows_of(array: Any, index: Array) -> Any:
     """A copy of these rows, in the array's own layout."""
+    if is_far(array):
+        return array.rows(index)
     if is_opaque(array):
         from scipy.sparse import eye_array
         from scipy.sparse.linalg import aslinearoperator

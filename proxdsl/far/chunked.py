@@ -1,0 +1,61 @@
+"""A Dask array. Each pass is one graph, for whichever scheduler is in force.
+
+The graph holds all that it needs, so that the scheduler can redo the work of a lost worker.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from proxdsl.arrays import Array
+from proxdsl.far.store import Piece, Task, combined, in_bands
+
+BAND = 2**19  # entries, which stay in the cache
+FAN_IN = 8  # results that a worker adds up at a time
+
+
+class Chunked:
+    def __init__(self, array: Any) -> None:
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        if array.numblocks[1] > 1:
+            array = array.rechunk({0: "auto", 1: -1})
+        self.edges, self.width = np.cumsum([0, *array.chunks[0]]), int(array.shape[1])
+        self.blocks = array.to_delayed().ravel()
+
+    def run(self, task: Task, pieces: list[Piece]) -> Array:
+        import dask
+
+        def later(function: Any, *arguments: Any) -> Any:
+            return dask.delayed(function, pure=False)(*arguments)
+
+        def given(value: Any) -> Any:
+            return dask.delayed(Parcel(value), pure=False, traverse=False)
+
+        own = given(task)
+        results = [later(on_chunk, self.blocks[piece.block], given(piece), own) for piece in pieces]
+        while task.adds and len(results) > FAN_IN:
+            results = [
+                later(added, *results[k : k + FAN_IN]) for k in range(0, len(results), FAN_IN)
+            ]
+        # Dask warns of a large graph, which here is only a vector with an entry for each row.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            return combined(np, task.adds, *dask.compute(*results))
+
+
+class Parcel:
+    """Keeps Dask from looking for tasks inside a tuple."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def on_chunk(chunk: Array, piece: Parcel, task: Parcel) -> Array:
+    with np.errstate(all="ignore"):  # as in a solve
+        return in_bands(np, np.asarray(chunk), piece.content, task.content, BAND)
+
+
+def added(*results: Array) -> Array:
+    return combined(np, True, *results)
