@@ -17,7 +17,7 @@ from benchmarks import environment, machine, tables
 from benchmarks.case import Case, MissingData
 from benchmarks.compare import Row, compare
 from benchmarks.environment import WORK, Worker
-from benchmarks.suites import CASES, interfaces, resources
+from benchmarks.suites import CASES, cluster, interfaces, resources
 
 # The columns of peers, and the table.
 RACES = {
@@ -30,7 +30,7 @@ RACES = {
     "images": (["imaging"], tables.images),
     "cv": (["dedicated"], tables.models),
 }
-SUITES = [*RACES, "resources", "interfaces"]
+SUITES = [*RACES, "resources", "interfaces", "cluster"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,8 +76,8 @@ def run_suite(
     """The suite's Markdown and its figures; nothing if no case was wanted."""
     if name not in RACES and args.mode == "search":
         return "", {}
-    if name == "interfaces":
-        text, records = interfaces.run(args.seed, args.only.search, args.mode == "ours")
+    if suite := {"interfaces": interfaces, "cluster": cluster}.get(name):
+        text, records = suite.run(args.seed, args.only.search, args.mode == "ours")
         return text, {"cases": records}
     if name == "resources":
         sklearn_python = sys.executable if find_spec("sklearn") else interpreter("dedicated", args)

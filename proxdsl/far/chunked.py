@@ -11,9 +11,9 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.far.store import Piece, Task, combined, in_bands
+from proxdsl.parallel import OneBlasThread
 
 BAND = 2**19  # entries, which stay in the cache
-FAN_IN = 8  # results that a worker adds up at a time
 
 
 class Chunked:
@@ -36,10 +36,8 @@ class Chunked:
 
         own = given(task)
         results = [later(on_chunk, self.blocks[piece.block], given(piece), own) for piece in pieces]
-        while task.adds and len(results) > FAN_IN:
-            results = [
-                later(added, *results[k : k + FAN_IN]) for k in range(0, len(results), FAN_IN)
-            ]
+        while task.adds and len(results) > 1:  # in pairs, since each may be as large as a chunk
+            results = [later(added, *results[k : k + 2]) for k in range(0, len(results), 2)]
         # Dask warns of a large graph, which here is only a vector with an entry for each row.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             return combined(np, task.adds, *dask.compute(*results))
@@ -53,7 +51,7 @@ class Parcel:
 
 
 def on_chunk(chunk: Array, piece: Parcel, task: Parcel) -> Array:
-    with np.errstate(all="ignore"):  # as in a solve
+    with np.errstate(all="ignore"), OneBlasThread():  # Dask shares out the cores itself
         return in_bands(np, np.asarray(chunk), piece.content, task.content, BAND)
 
 

@@ -111,6 +111,9 @@ class FarMatrix:
             if b > a
         ]
 
+    def block_size(self) -> float:
+        return self.width * float(np.diff(self.store.edges).max())
+
     def may_fetch(self, count: int) -> bool:
         """Whether so many columns are few enough to bring here."""
         return count <= max(1, min(MOST_FETCHED, self.shape[1] // 4))

@@ -15,7 +15,7 @@ class Task(NamedTuple):
     """A job with its `shared` arrays. Its results are added up, or else joined side by side."""
 
     job: Job
-    shared: Sequence[Array]
+    shared: Sequence[Array | None]
     adds: bool
 
 

@@ -6,6 +6,8 @@ The outputs are called lanes: the tasks of a multitask model, or the classes of 
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from proxdsl.arrays import Array, dense, filled, is_array, is_sparse
@@ -26,7 +28,8 @@ class Design:
 
     def __init__(self, objective: Objective) -> None:
         operator, self.linear = objective.operator, objective.linear
-        self.whole, self.far = operator, None if operator.explicit else operator.far
+        self.whole = operator
+        self.far: Any = None if operator.explicit else operator.far
         self.lanes = lanes = 1 if operator.explicit else count_lanes(operator)
         self.operator = operator = operator if lanes == 1 else one_lane(operator, lanes)
         if not ((operator.explicit or self.far) and operator.height):

@@ -118,7 +118,10 @@ class FarGrowth(Growth):
     approach, near = 0.0, 0.0
 
     def batch_size(self, active: int) -> int:
-        columns = min(math.sqrt(400 * self.width), 2000) / math.sqrt(self.problem.design.lanes)
+        design = self.problem.design
+        # Each block of the data gives a Gram matrix, which should be the smaller of the two.
+        entries = min(400 * self.width, max(design.far.block_size() / 4, 1e6), 4e6)
+        columns = math.sqrt(entries / design.lanes)
         return int(max(2, columns / self.per_block, active))
 
     def wants_all(self, violators: int, count: int) -> bool:

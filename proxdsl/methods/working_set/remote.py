@@ -101,29 +101,34 @@ class Remote(Columns):
         if not self.is_far.any():
             return self.near.summed(job, by_row, dtype)
         own = self.features[self.is_far] - self.design.place.start
+        centres, scales = self.centres[own], self.scales[own]
         order = np.argsort(np.argsort(self.is_far, kind="stable"))
-        is_sorted = bool((np.diff(order) > 0).all())
+        shared = (
+            None if np.array_equal(own, np.arange(self.far.width)) else own,
+            centres if centres.any() else None,
+            scales if (scales != 1).any() else None,
+            order if (np.diff(order) < 0).any() else None,
+        )
         row_scale = [] if self.source.row_scale is None else [self.source.row_scale]
         sent = np.vstack([*row_scale, self.near.rows, by_row.reshape(len(by_row), self.height)])
-        job = partial(on_columns, job, len(row_scale), self.near.size, is_sorted)
-        return self.far.summed(job, sent, own, self.centres[own], self.scales[own], order)
+        job = partial(on_columns, job, len(row_scale), self.near.size)
+        return self.far.summed(job, sent, *shared)
 
 
 def on_columns(
-    job: Job, scaled: int, near: int, is_sorted: bool, xp: Any, band: Any, by_row: Any, *shared: Any
+    job: Job, scaled: int, near: int, xp: Any, band: Any, by_row: Any, *shared: Any
 ) -> Any:
     """The job on a band of the set's columns. `by_row` begins with the rows' scale, if there is
-    one, and then the columns that were near.
+    one, and then the columns that were near. A step whose `shared` array is None is not needed.
     """
     own, centres, scales, order = shared
-    columns = xp.take(band, own, axis=1)
-    columns -= centres
-    columns *= scales
+    columns = band if own is None else xp.take(band, own, axis=1)
+    columns = columns if centres is None else columns - centres
+    columns = columns if scales is None else columns * scales
     if scaled:
-        columns *= by_row[:1, :].T
+        columns = columns * by_row[:1, :].T
     if near:
         columns = xp.concat([by_row[scaled : scaled + near, :].T, columns], axis=1)
-    columns = columns if is_sorted else xp.take(columns, order, axis=1)
-    if by_row.shape[0] == scaled + near:
-        return job(xp, columns.T, by_row[:0, :])
-    return job(xp, columns.T, by_row[scaled + near :, :])
+    columns = columns if order is None else xp.take(columns, order, axis=1)
+    is_used_up = by_row.shape[0] == scaled + near  # the standard allows no slice from the end on
+    return job(xp, columns.T, by_row[:0, :] if is_used_up else by_row[scaled + near :, :])
