@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import proxdsl
 from proxdsl.far.chunked import Chunked
 from proxdsl.far.device import OnDevice
+from proxdsl.far.store import Mapped
 
 DEVICE = strict.Device("device1")  # its arrays can't be read from NumPy, as a GPU's can't
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
@@ -66,7 +67,7 @@ def far(request, tmp_path, monkeypatch):
 def passes(monkeypatch):
     """The share of the rows that each pass has read, and the numbers that came back from it."""
     found = []
-    for store in Chunked, OnDevice:
+    for store in Chunked, OnDevice, Mapped:
 
         def run(self, task, pieces, plain=store.run):
             result = plain(self, task, pieces)

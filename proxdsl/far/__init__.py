@@ -5,6 +5,7 @@ that is smaller, are NumPy arrays in this process.
 """
 
 from proxdsl.far.arrival import Home, localised
+from proxdsl.far.host import NUMPY
 from proxdsl.far.matrix import FarMatrix
 
-__all__ = ["FarMatrix", "Home", "localised"]
+__all__ = ["NUMPY", "FarMatrix", "Home", "localised"]

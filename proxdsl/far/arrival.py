@@ -13,9 +13,10 @@ from proxdsl.errors import ModelError, from_plain
 from proxdsl.far.chunked import Chunked
 from proxdsl.far.device import OnDevice, compat, to_host
 from proxdsl.far.matrix import FarMatrix
+from proxdsl.far.store import Mapped
 
 DEVICE_LIBRARIES = ("cupy", "torch", "array_api_strict")
-LARGEST_MAPPED = 1 / 8  # of the memory; a smaller file is read as any other array is
+LARGEST_MAPPED = 1 / 2  # of the memory; a smaller file is read as any other array is
 
 
 class Home(NamedTuple):
@@ -51,7 +52,7 @@ def localised(
             own[name] = from_dask(value, name, is_factor)
         elif is_factor and is_large_file(value):
             require_real(value.dtype.kind in "biuf", name, value.dtype)
-            own[name] = FarMatrix(OnDevice(np.asarray(value)), name)
+            own[name] = FarMatrix(Mapped(np.asarray(value)), name)
     return ({**data, **own}, home_among(homes, own)) if own else (data, None)
 
 

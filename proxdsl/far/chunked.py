@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.far.store import Piece, Task, combined, in_bands
+from proxdsl.far.host import NUMPY
+from proxdsl.far.store import BAND, Piece, Task, combined, in_bands
 from proxdsl.parallel import OneBlasThread
-
-BAND = 2**19  # entries, which stay in the cache
 
 
 class Chunked:
@@ -40,7 +39,7 @@ class Chunked:
             results = [later(added, *results[k : k + 2]) for k in range(0, len(results), 2)]
         # Dask warns of a large graph, which here is only a vector with an entry for each row.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return combined(np, task.adds, *dask.compute(*results))
+            return combined(NUMPY, task.adds, *dask.compute(*results))
 
 
 class Parcel:
@@ -52,8 +51,8 @@ class Parcel:
 
 def on_chunk(chunk: Array, piece: Parcel, task: Parcel) -> Array:
     with np.errstate(all="ignore"), OneBlasThread():  # Dask shares out the cores itself
-        return in_bands(np, np.asarray(chunk), piece.content, task.content, BAND)
+        return in_bands(NUMPY, np.asarray(chunk), piece.content, task.content, BAND)
 
 
 def added(*results: Array) -> Array:
-    return combined(np, True, *results)
+    return combined(NUMPY, True, *results)

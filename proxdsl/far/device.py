@@ -1,4 +1,4 @@
-"""An array of the array API, such as CuPy's or PyTorch's, or a NumPy array that maps a file."""
+"""An array of the array API, such as CuPy's or PyTorch's, on its device."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from proxdsl.arrays import Array
 from proxdsl.extras import import_extra
 from proxdsl.far.store import Piece, Task, in_bands
 
-BAND, GPU_BAND = 2**19, 2**24  # entries: what stays in the cache, and what keeps a GPU busy
+BAND = 2**24  # entries, which keep a GPU busy
 
 
 def compat() -> Any:
-    return import_extra("array_api_compat", "far", "An array that stays where it is")
+    return import_extra("array_api_compat", "gpu", "An array of CuPy or PyTorch")
 
 
 def to_host(array: Any) -> Array:
@@ -42,5 +42,4 @@ class OnDevice:
             return None if array is None else xp.asarray(np.ascontiguousarray(array), device=device)
 
         (_, picks, by_row), task = pieces[0], task._replace(shared=[*map(sent, task.shared)])
-        band = BAND if isinstance(self.array, np.ndarray) else GPU_BAND
-        return to_host(in_bands(xp, self.array, Piece(0, sent(picks), sent(by_row)), task, band))
+        return to_host(in_bands(xp, self.array, Piece(0, sent(picks), sent(by_row)), task, BAND))

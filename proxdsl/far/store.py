@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from proxdsl.arrays import Array
+from proxdsl.far.host import NUMPY
+
+BAND = 2**19  # entries, which stay in the cache
 
 # job(xp, band, by_row, *shared): `band` has some rows in float64, and `by_row` a column for each.
 Job = Callable[..., Any]
@@ -33,6 +38,16 @@ class Store(Protocol):
 
     def run(self, task: Task, pieces: list[Piece]) -> Array:
         """The result, as a NumPy array."""
+
+
+class Mapped:
+    """A NumPy array that maps a file, as one block."""
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.edges, self.width = array, np.array([0, len(array)]), array.shape[1]
+
+    def run(self, task: Task, pieces: list[Piece]) -> Array:
+        return in_bands(NUMPY, self.array, pieces[0], task, BAND)
 
 
 def combined(xp: Any, adds: bool, *results: Any) -> Any:

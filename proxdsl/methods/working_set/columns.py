@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, pick
+from proxdsl.far import NUMPY
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.design import Design
 from proxdsl.methods.working_set.memory import (
@@ -72,7 +73,7 @@ class Columns(ABC):
         """The sum of the job's results on all the stretches."""
         total = None
         for stretch, rows in self.chunks(dtype):
-            part = job(np, rows, by_row[:, stretch].astype(dtype, copy=False))
+            part = job(NUMPY, rows, by_row[:, stretch].astype(dtype, copy=False))
             total = part if total is None else np.add(total, part, out=total)
         return total
 

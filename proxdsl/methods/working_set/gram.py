@@ -107,7 +107,7 @@ def band_of(known: int, lanes: int, coupled: bool, xp: Any, rows: Any, weights: 
         band, weights = -inner_products(xp, spread, known * lanes, None), own * (1 - chances)
     else:
         shape = (count - known) * lanes, count * lanes
-        band = xp.zeros(shape, dtype=rows.dtype, device=rows.device)
+        band = xp.zeros(shape, dtype=rows.dtype, device=getattr(rows, "device", None))
     for lane in range(lanes):
         band[lane::lanes, lane::lanes] = inner_products(xp, rows, known, weights[lane, :])
     return band
