@@ -24,6 +24,7 @@ from proxdsl.compiler.waiting import awaited, check_wanted
 
 # Infinite bounds must survive, so only reassociation and contraction are allowed.
 OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+OWN_SOURCE = Path(__file__).read_bytes()  # it shapes all compiled code
 
 Signature = tuple[Any, ...]
 
@@ -63,7 +64,7 @@ class Interruption(event.Listener):
 
 def built(function: Any, signature: Signature, processor: Any) -> Any:
     versions = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-    digest = fingerprint(function, signature, OPTIONS, processor, versions)
+    digest = fingerprint(function, signature, OWN_SOURCE, processor, versions)
     stamp = cache_folder() / f"{function.__name__}-{digest}" / "kernel.py"
     folder = stamp.parent
 
