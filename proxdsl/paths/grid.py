@@ -48,9 +48,11 @@ def from_top(steps: Iterator[Step], top: Top, tol: float) -> Iterator[Step]:
     first = next(steps)
     state = first.state
     if state.status in SOLVED and first.task.slots is top.task.slots:
-        zeroed = State(top.x, state.status, top.value, state.bound, state.floor)
+        proof = state.bound, state.floor, None, state.rounding
+        zeroed = State(top.x, state.status, top.value, *proof)
         value = first.objective()
-        as_good = top.value - value <= tol * abs(value) if zeroed.gap is None else zeroed.gap <= tol
+        is_near = top.value - value <= tol * abs(value)
+        as_good = is_near if zeroed.gap is None else zeroed.is_within(tol)
         if as_good or state.status == "stationary":
             first = first._replace(state=zeroed)
     yield first

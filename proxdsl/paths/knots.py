@@ -81,8 +81,8 @@ def with_borrowed_bound(walk: Walk, weight: float, state: State) -> State:
     solver = Walk(walk.family, Options(walk.options.tol / 2, max_iter=MOST_ROUNDS), 0.0)
     with suppress(NotConverged):
         best = next(solver.steps([weight])).state
-        state = State(state.x, "optimal", state.value, best.bound, best.floor)
-        if state.gap is not None and state.gap <= walk.options.tol:
+        state = State(state.x, "optimal", state.value, best.bound, best.floor, None, best.rounding)
+        if state.is_within(walk.options.tol):
             return state
     raise unresolved(f"at {walk.family.vary} = {weight:.6g}, a knot can't be proven")
 
