@@ -169,3 +169,11 @@ def test_a_path_proves_no_more_than_is_so_when_its_set_changes(seed, monkeypatch
     path = problem.path(vary="lam")
     best = problem.path(vary="lam", tol=1e-12).objectives
     assert (path.objectives - best <= (path.gaps + 2e-12) * best).all()
+
+
+@pytest.mark.parametrize("penalty", ["group_norm(w, 2)", "norm2(w)"])
+def test_coefficients_whose_squares_would_underflow_are_refused(penalty):
+    random = np.random.default_rng(0)
+    X, y = 1e100 * random.normal(size=(20, 6)), 1e-100 * random.normal(size=20)
+    with pytest.raises(proxdsl.ModelError, match="underflow"):
+        proxdsl.solve(f"sumsq(X@w - y) + {penalty}", X=X, y=y)

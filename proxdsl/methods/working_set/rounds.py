@@ -107,8 +107,7 @@ class Rounds:
             self.gradient, self.worst = None, 0.0
         else:
             self.read(problem.design.gradients([u])[0], problem.penalty)
-        if rounds == 1:
-            self.check_range(u)
+        steepest = self.steepest_slope(u) if rounds == 1 else 0.0
         complete = self.worst <= 1 + self.fine
         if evidence is None and rounds == 1 and complete:  # the start may be the answer
             first = self.prover.evidence(u)
@@ -120,6 +119,10 @@ class Rounds:
                 self.needed = self.fine * min(max(2 * abs(fit + cost) / cost, 1.0), 30.0)
         else:
             state = self.judge(evidence, self.worst)
+        if steepest and not problem.w[problem.first * problem.design.lanes :].any():
+            size = abs(state.value or 0.0)  # over the slope, it is about how far x will move
+            if steepest < 1e-140 or 0 < size < max(1e-140 * steepest, 1e-290):
+                raise FloatingPointError("the data are so small that their products underflow")
         hopeful = settled and (complete or idle > 2 or self.worst > UNPENALISED)
         if state.status == "running" and hopeful and (state.gap is None or self.misses or idle):
             effort = 200 * 2 ** min(self.misses, 5) if complete or idle else 0
@@ -127,16 +130,15 @@ class Rounds:
         self.scale = max(abs(state.value or 0.0), 1e-300)
         return state
 
-    def check_range(self, u: Array) -> None:
-        """The slopes' squares must not overflow or underflow. NaN in the data shows here too."""
+    def steepest_slope(self, u: Array) -> float:
+        """But for the intercept's. Its square must not overflow; NaN in the data shows here too."""
         problem, count = self.problem, self.problem.first * self.problem.design.lanes
         sizes = np.abs(problem.slopes(u) if problem.has_all() else self.gradient)
         sizes[slice(count) if problem.has_all() else problem.entries[:count]] *= 0.0
         largest = np.maximum.reduce(sizes)
         if not largest < 1e150:
             raise FloatingPointError("the data are so large that their products overflow")
-        if 0 < largest < 1e-140 and not problem.w[count:].any():
-            raise FloatingPointError("the data are so small that their products underflow")
+        return largest
 
     def evidence(self) -> Evidence:
         descent, evidence = self.descent, self.prover.evidence(self.descent.dual_point())
