@@ -6,6 +6,7 @@
 import random
 import re
 import sys
+import time
 import traceback
 from collections import Counter
 from contextlib import suppress
@@ -142,13 +143,15 @@ def run_capped(seeds, memory=3 * 2**30, seconds=10):
     import signal
 
     def too_slow(*_):
-        raise TimeoutError
+        if time.thread_time() - began > seconds:  # the compiler's thread is not the text's fault
+            raise TimeoutError
 
     resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     signal.signal(signal.SIGPROF, too_slow)
     counts = Counter()
     for seed in seeds:
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+        began = time.thread_time()
+        signal.setitimer(signal.ITIMER_PROF, seconds, 1)
         try:
             counts[outcome(text := text_for(seed))] += 1
         except Exception as error:
