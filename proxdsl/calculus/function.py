@@ -41,6 +41,10 @@ class Function:
         """A point well inside the domain, with NaN at the entries that may be anything."""
         return np.full(size, np.nan)
 
+    def has_domain(self, size: int) -> bool:
+        """Whether it is infinite somewhere."""
+        return not np.isnan(self.interior(size)).all()
+
     def prox(self, v: Array, step: Array) -> Array:
         """argmin over x of f(x) + Σ (x - v)² / (2 step)"""
         return v

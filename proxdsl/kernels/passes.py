@@ -12,6 +12,7 @@ from proxdsl.arrays import Array
 from proxdsl.kernels.primitives import combine, products, sparse_axpy, sparse_inner
 
 BAND, STRIP = 8, 2048  # lines, and entries of a line, that stay in the cache for all vectors
+SHORT = 32  # entries of a sparse line
 
 
 def dense_dots(matrix: Array, vectors: Array, out: Array, first: int, last: int) -> None:
@@ -45,9 +46,32 @@ def sparse_dots(
 def sparse_sums(
     values: Array, places: Array, starts: Array, vectors: Array, out: Array, first: int, last: int
 ) -> None:
+    weighed = np.empty(STRIP + SHORT)
     for k in range(len(vectors)):
-        vector, result = vectors[k], out[k]
-        for line in range(first, last):
-            if vector[line] != 0 or len(vectors) > 1:
-                start, stop = starts[line], starts[line + 1]
-                sparse_axpy(vector[line], values[start:stop], places[start:stop], result)
+        vector, result, line = vectors[k], out[k], first
+        while line < last:
+            start, stop = starts[line], starts[line + 1]
+            if stop - start > SHORT:
+                if vector[line] != 0 or len(vectors) > 1:
+                    sparse_axpy(vector[line], values[start:stop], places[start:stop], result)
+                line += 1
+                continue
+            line = repeat_weights(starts, vector, line, last, weighed)
+            own = values[start : starts[line]]
+            for i in range(len(own)):
+                weighed[i] *= own[i]
+            sparse_axpy(1.0, weighed[: len(own)], places[start : starts[line]], result)
+
+
+def repeat_weights(starts: Array, vector: Array, first: int, last: int, out: Array) -> int:
+    """Each entry's weight, for a strip of short lines. Gives the line after them.
+
+    The end of a loop over each line would be a wrong guess of the processor's every few entries.
+    """
+    for line in range(first, last):
+        run = out[starts[line] - starts[first] :]
+        if starts[line + 1] - starts[line] > SHORT or len(run) < SHORT:
+            return line
+        for i in range(SHORT):  # the next line overwrites what is too much
+            run[i] = vector[line]
+    return last

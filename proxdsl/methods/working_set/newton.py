@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from proxdsl.arrays import EPSILON, Array, filled
 from proxdsl.kernels.minimise import Goal
 from proxdsl.methods.working_set.curvature import Curvature
@@ -24,7 +22,7 @@ class NewtonDescent(Descent):
 
     def begin(self) -> None:
         scores = self.problem.scores
-        self.has_domain = not np.isnan(self.loss.interior(len(scores))).all()
+        self.has_domain = self.loss.has_domain(len(scores))
         self.error, self.rate = 1.0, 0.3  # the last step's, and that over the step's own size
         self.age, self.is_flat = 0, False  # of the model, in steps; whether a row has no curvature
         self.step_work = 0.0  # the kernel's, in the last step

@@ -72,8 +72,7 @@ class Rounds:
         loss, scores = objective.loss, problem.scores
         if loss.quadratic:
             return
-        is_everywhere = np.isnan(loss.interior(len(scores))).all()
-        if not (is_everywhere and is_inside(loss, scores)):
+        if loss.has_domain(len(scores)) or not is_inside(loss, scores):
             problem.start_at(feasible_start(objective, x))
 
     def states(self) -> Iterator[State]:
