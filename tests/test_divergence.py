@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import proxdsl
 
@@ -79,3 +80,17 @@ def test_the_gentlest_slope_that_nothing_resists_is_unbounded(method):
     X = np.random.default_rng(0).normal(size=(20, 3))
     with pytest.raises(proxdsl.Unbounded):
         proxdsl.solve("sumsq(X@w - 1) + 1e-12*t over w, t[]", X=X, method=method)
+
+
+@pytest.mark.parametrize("has_events", [False, True])
+def test_a_category_with_no_events_is_found_among_many_columns(has_events, method):
+    rows = np.arange(8 * 1200)
+    X = sparse.csc_array((np.ones(len(rows)), (rows, rows // 8)))
+    y = rows % 8 <= rows // 8 % 5
+    y[0] = has_events
+    problem = proxdsl.Problem("sum(logistic_loss(X@w, y))", X=X, y=y)
+    if has_events:
+        assert problem.solve(method=method).status == "optimal"
+    else:
+        with pytest.raises(proxdsl.Unbounded):
+            problem.solve(method=method)

@@ -13,6 +13,7 @@ from proxdsl.operators.sizes import drift_of
 
 # A fall must come from rows that change by this share of their terms. Those that barely count as
 # changed may be the lucky part of a rounding error.
+MOST_COPIED = 2**25  # entries
 CLEARLY = 1e-9
 
 
@@ -81,13 +82,12 @@ def fades(objective: Objective, x: Array) -> bool:
 
 
 def null_part_on_rows(rows: Array, objective: Objective, way: Array) -> Array:
-    """The part of `way` that leaves these rows' scores alone, if it has few enough entries."""
+    """The part of `way` that leaves these rows' scores alone."""
     index, part = np.flatnonzero(way), np.zeros(len(way))
-    if (far := objective.operator.far) and not far.may_fetch(len(index)):
+    is_large = len(index) > 1000 or len(index) * len(rows) > MOST_COPIED
+    if is_large or ((far := objective.operator.far) and not far.may_fetch(len(index))):
         live = Composed([Select(np.flatnonzero(rows), len(rows)), objective.operator])
         return unseen_part(live, way, np.sqrt(objective.operator.squared_adjoint(1.0 * rows)))
-    if len(index) > 1000 or len(index) * len(rows) > 2**25:
-        return part
     block = dense(objective.operator.columns(index))[rows]
     gram = block.T @ block
     lengths = np.sqrt(gram.diagonal())
