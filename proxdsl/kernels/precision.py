@@ -13,14 +13,21 @@ MOST_PASSES = 200
 
 
 def sweep_columns(
-    covariance: Array, coefficients: Array, low: Array, high: Array, fitted: Array, accuracy: float
+    covariance: Array,
+    coefficients: Array,
+    low: Array,
+    high: Array,
+    fitted: Array,
+    accuracy: float,
+    first: int,
+    last: int,
 ) -> float:
-    """Update each column once, for a covariance with a unit diagonal. Returns the largest change.
+    """Update these columns once, for a covariance with a unit diagonal. Returns the largest change.
 
     Row j of `coefficients` regresses variable j on the others. `fitted` is room to work in.
     """
     size, largest = len(covariance), 0.0
-    for j in range(size):
+    for j in range(first, last):
         regress(covariance, coefficients[j], low[j], high[j], fitted, j, accuracy)
         for k in range(size):
             if k != j:

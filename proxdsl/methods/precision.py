@@ -21,6 +21,7 @@ from proxdsl.methods.method import Iteration, Method
 from proxdsl.operators import Select
 
 KERNEL = Kernel(sweep_columns, allowance=2_500)
+ENTRIES_PER_CALL = 2 * 10**8  # of the covariance, read once for each column
 MOST_SWEEPS = 500
 
 
@@ -58,7 +59,8 @@ def iterate(
     counts = objective.operator.adjoint(np.ones(objective.operator.height))
     wanted = tol
     for precision, covariance, change in ascend(low, high):
-        x = objective.operator.adjoint(precision.ravel()) / counts
+        if precision is not None:
+            x = objective.operator.adjoint(precision.ravel()) / counts
         if change > wanted:
             yield State(x)
             continue
@@ -82,7 +84,10 @@ def is_singular(low: Array, high: Array) -> bool:
 
 
 def ascend(low: Array, high: Array) -> Iterator[tuple[Array, Array, float]]:
-    """After each sweep: the precision, a covariance within the box, and how far that moved."""
+    """After each sweep: the precision, a covariance within the box, and how far that moved.
+
+    Within a long sweep there are no matrices, so that a limit can be heeded.
+    """
     deviations = np.sqrt(high.diagonal())
     units = np.outer(deviations, deviations)
     lower, upper = low / units, high / units
@@ -91,8 +96,13 @@ def ascend(low: Array, high: Array) -> Iterator[tuple[Array, Array, float]]:
         return
     coefficients, room, change = np.zeros_like(units), np.empty(len(units)), 0.1
     for _ in range(MOST_SWEEPS):
-        sweep = KERNEL.for_work(units.size)
-        change = sweep(covariance, coefficients, lower, upper, room, min(change, 0.1) / 30)
+        sweep, accuracy, change = KERNEL.for_work(units.size), min(change, 0.1) / 30, 0.0
+        for first in range(0, len(units), stride := 1 + ENTRIES_PER_CALL // units.size):
+            if first:
+                yield None, None, np.inf
+            some = first, min(first + stride, len(units))
+            own = sweep(covariance, coefficients, lower, upper, room, accuracy, *some)
+            change = max(change, own)
         unexplained = 1 - np.einsum("ij,ij->i", coefficients, covariance)
         if not (unexplained.min() > 0 and change < 2):
             return
