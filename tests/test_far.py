@@ -1,6 +1,8 @@
 """Data that stay where they are: Dask arrays, large mapped files and arrays on a device."""
 
 import pickle
+import subprocess
+import sys
 
 import array_api_strict as strict
 import dask
@@ -221,3 +223,12 @@ def test_chunks_of_unknown_size():
     plain = TALL | {"X": TALL["X"][keep], "y": TALL["y"][keep]}
     assert proxdsl.solve(LASSO, data).value == pytest.approx(proxdsl.solve(LASSO, plain).value)
     assert np.isnan(data["X"].shape[0])
+
+
+def test_dask_may_first_compute_within_a_solve():
+    script = (
+        "import dask.array as da, numpy as np, proxdsl\n"
+        "X = da.from_array(np.eye(4, 3), chunks=2)\n"
+        "assert proxdsl.solve('sumsq(X@w - y) + norm1(w)', X=X, y=np.ones(4))['w'][0] == 0.5"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,6 +5,10 @@ The graph holds all that it needs, so that the scheduler can redo the work of a 
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,6 +17,9 @@ from proxdsl.arrays import Array
 from proxdsl.far.host import NUMPY
 from proxdsl.far.store import BAND, Piece, Task, combined, in_bands
 from proxdsl.parallel import OneBlasThread
+
+LARGE_GRAPH = 2e6  # bytes
+_filtering = Lock()
 
 
 class Chunked:
@@ -37,9 +44,19 @@ class Chunked:
         results = [later(on_chunk, self.blocks[piece.block], given(piece), own) for piece in pieces]
         while task.adds and len(results) > 1:  # in pairs, since each may be as large as a chunk
             results = [later(added, *results[k : k + 2]) for k in range(0, len(results), 2)]
-        # Dask warns of a large graph, which here is only a vector with an entry for each row.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        with unwarned(sum(piece.by_row.nbytes for piece in pieces)):
             return combined(NUMPY, task.adds, *dask.compute(*results))
+
+
+@contextmanager
+def unwarned(size: int) -> Iterator[None]:
+    """A cluster's client warns of a large graph, but this one is only as large as its vectors."""
+    if size < LARGE_GRAPH:
+        yield
+        return
+    with _filtering, warnings.catch_warnings():  # the filters are the whole process's
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
 
 
 class Parcel:

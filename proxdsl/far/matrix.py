@@ -121,9 +121,9 @@ class FarMatrix:
     def refusal(self) -> ModelError:
         return ModelError(
             f"this needs all of `{self.name}` in memory, but it stays where it is, and can only be "
-            "multiplied with @, scaled or transposed",
-            mend=f"Compute what you need of `{self.name}` first, and pass that as data. Or, if it "
-            "fits, pass it as a NumPy array.",
+            "multiplied with @ or by a number, or transposed",
+            mend=f"Compute what you need of `{self.name}` first and pass that as data, or scale "
+            "the product, as in `s*(X@w)`. If it fits, pass it as a NumPy array.",
         )
 
 
