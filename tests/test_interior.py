@@ -94,3 +94,26 @@ def test_blas_gets_its_threads_back():
         before = threadpool_info()
         proxdsl.solve("norm1(X@w - y)", data)
         assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_equations_that_leave_no_inside(seed):
+    random, x = np.random.default_rng(seed), cp.Variable(1000)
+    A = sparse.random_array(
+        (400, 1000), density=0.006, rng=random, data_sampler=random.standard_normal
+    )
+    point = random.random(1000) * (random.random(1000) < 0.1)
+    c = A.T @ random.normal(size=400) + random.random(1000) * (point == 0)
+    text = "c@x + 0.03*sumsq(x[:300] - 1) s.t. A@x == b, x >= 0"
+    result = proxdsl.solve(text, A=A, b=A @ point, c=c)
+    objective = c @ x + 0.03 * cp.sum_squares(x[:300] - 1)
+    best = oracle.optimum(objective, [A @ x == A @ point, x >= 0])
+    assert result.method == "interior" and result.value == pytest.approx(best, rel=1e-6)
+
+
+def test_zeros_are_exact_where_the_sides_are_slow_to_settle():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(80, 250))
+    y = X[:, :5] @ random.normal(size=5) + 1e-4 * random.normal(size=80)
+    result = proxdsl.solve("norm2(X@w + b - y) + 0.27*norm1(w) over w, b", X=X, y=y)
+    assert np.count_nonzero(result["w"]) <= 80

@@ -104,6 +104,8 @@ def drive(
         )
     if status == "stalled":
         reached = "no dual point was found" if state.gap is None else f"the gap is {state.gap:.1e}"
+        if state.gap is not None and state.gap <= options.tol:
+            reached = "a constraint is still broken by more than `tol` of its terms"
         raise NotConverged(
             f"{method} stopped making progress after {iteration} iterations: {reached}, and `tol` "
             f"is {options.tol:g}. The last point is this error's `.result`. Loosen `tol`, or look "

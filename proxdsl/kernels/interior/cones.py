@@ -221,8 +221,10 @@ def push_cones(cones: Cones, at: Array) -> None:
         cones.table[DUAL, i] += at[STEP, node]
 
 
-def mark_apexes(cones: Cones, exact: Array) -> None:
+def mark_apexes(cones: Cones, reach: float, exact: Array) -> None:
+    """As `mark_kinks`."""
     for k in range(len(cones.heads) - 1):
-        if cones.each[SIDE, k] < 0:
+        is_near = cones.table[SLACK, cones.heads[k]] < reach * cones.each[OWN_UNIT, k]
+        if cones.each[SIDE, k] < 0 if np.isnan(reach) else is_near:
             for i in span(cones.heads[k], cones.heads[k + 1]):
                 exact[cones.nodes[i]] = 0.0

@@ -70,7 +70,7 @@ def factor_corner(c: Corner, f: Leading, block: Array, roughly: bool) -> None:
             return
     fill_lines(f, block, c.scales, c.double.lines, steady * facts["has_steady_double"], count)
     facts["has_steady_double"], facts["is_rough"], root = True, False, c.double.root
-    boost = facts["boost"] / 30 * (facts["boost"] > 1e-15)
+    boost = max(facts["boost"] / 30 * (facts["boost"] > 1e-15), facts["least_boost"])
     while boost < 1e3:  # it may be singular by rounding
         facts["boost"] = boost
         assemble(c, f, c.double, 0.0)

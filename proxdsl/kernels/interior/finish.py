@@ -118,19 +118,18 @@ def move_within_guards(h: Hinges, at: Array) -> None:
 
 
 def read_point(
-    h: Hinges, cones: Cones, m: Matrix, at: Array, copies: Array, pinned: bool, x: Array
+    h: Hinges, cones: Cones, m: Matrix, at: Array, copies: Array, reach: float, x: Array
 ) -> None:
-    """Clean the variables' values in x. One that a `pinned` hinge or cone reads alone goes to its
-    very place.
+    """Clean the variables' values in x. One that a hinge or cone reads alone goes to its very
+    place, if that is within `reach` as `mark_kinks` takes it.
 
     Each column of `copies` has a row, the variable that equals it, and whether that is positive.
     """
     exact, reads, is_ignored = at[GIVEN], at[IMAGE], at[SAVED]
     for k in range(at.shape[1]):
         exact[k], reads[k], is_ignored[k] = np.nan, 0.0, 0.0
-    if pinned:
-        mark_kinks(h, exact)
-        mark_apexes(cones, exact)
+    mark_kinks(h, at, reach, exact)
+    mark_apexes(cones, reach, exact)
     for k in range(copies.shape[1]):
         # A barrier's copy is the one that is in its domain, and a kink's is the one at zero.
         row, copy = copies[0, k], copies[1, k]

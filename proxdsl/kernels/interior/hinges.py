@@ -229,10 +229,14 @@ def hold_hinges(h: Hinges, at: Array) -> None:
         pull[nodes[j]] += t[STIFFNESS, j] * t[REST, j]
 
 
-def mark_kinks(h: Hinges, exact: Array) -> None:
-    """Give each node that a pinned hinge holds its very value."""
-    for j in range(len(h.nodes)):
-        if h.table[SIDE, j] == 0 and not h.table[SOFTNESS, j] > 0:
-            exact[h.nodes[j]] = h.table[CENTRE, j]
+def mark_kinks(h: Hinges, at: Array, reach: float, exact: Array) -> None:
+    """Give its very value to each node within `reach` units of a kink, or if that is NaN, to each
+    that a pinned hinge holds.
+    """
+    t = h.table
+    for j, node in enumerate(h.nodes):
+        is_near = abs(at[VALUE, node] - t[CENTRE, j]) < reach * at[UNIT, node]
+        if (t[SIDE, j] == 0 if np.isnan(reach) else is_near) and not t[SOFTNESS, j] > 0:
+            exact[node] = t[CENTRE, j]
     for j in h.guarded:
         exact[h.nodes[j]] = np.nan

@@ -60,6 +60,7 @@ CORNER = np.dtype(
         ("is_rough", bool),  # whether the last factor is
         ("loss", float),  # the most that cancellation has shrunk a pivot of a rough one
         ("boost", float),  # of the diagonal, that the last one needed
+        ("least_boost", float),
         ("has_steady_single", bool),  # whether those lines are up to date in each precision
         ("has_steady_double", bool),
         ("norm", float),  # 1 over the natural size of a scaled right side

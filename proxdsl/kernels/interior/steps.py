@@ -69,14 +69,15 @@ def step(s: Iterate, host: Host, together: bool) -> float:
     together |= is_careful or now["has_curves"]
     together |= now["has_squares"] and (has_cones or not is_early)
     factor(s, host, now["is_rough"], 0.0)
-    level, now["refinements"] = 0.0, 0
+    # Near its apex a cone is so small that even the predictor's error would bar the way.
+    level, now["refinements"] = 0.0, int(has_cones and gap < 1e-6 * now["first_gap"])
     if pairs:
         share = min(max(aimed(s, host, 0.0, 0.0, together).gap / gap, 0.0), 1.0) ** 3
         # The gap must not close ahead of the curves, or the steps jam against the edges.
         level = min(max(share * gap, now["lag"] / 10, gap / 10 * is_careful), gap) / pairs
     is_doubtful = s.corner.facts["is_rough"] and s.corner.facts["loss"] > REFINED_LOSS
     is_late = gap < (1e-4 if has_cones else 1e-7) * now["first_gap"]
-    now["refinements"] = 3 if is_careful else int(is_late or is_doubtful)
+    now["refinements"] = 3 if is_careful else now["refinements"] + int(is_late or is_doubtful)
     way = aimed(s, host, level, 1.0, together)
     if not (has_cones or now["has_curves"]):
         way = corrected(s, host, way, level, together)

@@ -14,6 +14,7 @@ from proxdsl.methods.interior.ceilings import Declined
 from proxdsl.methods.interior.diagnosis import Runaway, diagnose, find_ray
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton
+from proxdsl.methods.interior.repair import repaired
 from proxdsl.methods.interior.search import Answer, Memory, answers, remember, resume
 from proxdsl.methods.method import Iteration, Method
 from proxdsl.methods.retry import with_second_tries
@@ -82,7 +83,7 @@ class Run:
                 yield from self.unless_it_fades(state)
                 return
             else:
-                tried = [*tried[-7:], answer]
+                tried = [*tried[-15:], answer]
                 best = state if best.gap is None or (state.gap or np.inf) < best.gap else best
             if newton.is_in_trouble():
                 yield from self.diagnosis()
@@ -98,6 +99,9 @@ class Run:
     def judge(self, answer: Answer, settled: bool = False) -> State:
         x, (u, duals) = self.lowering.point(answer.x), self.lowering.duals(answer.force)
         state = certify_composed(self.objective, x, duals, self.tol, u, settled)
+        may_mend = answer.is_raw and state.status == "running" and state.is_within(self.tol)
+        if may_mend and (x := repaired(self.objective, x, self.tol)) is not None:
+            state = certify_composed(self.objective, x, duals, self.tol, u, settled)
         state.memory = remember(self.newton) if answer.is_exact and not settled else None
         return state
 

@@ -111,13 +111,13 @@ class Newton:
         self.at.table[PULL] = 0.0
         self.run(compiled.ADVANCE, 0.0, 0.0)
 
-    def read_point(self, values: Array, pinned: bool) -> Array:
-        """The program's variables, from these values of the nodes."""
-        x, state, copies = values[: self.width].copy(), self.state, NO_COPIES
+    def read_point(self, reach: float = np.nan) -> Array:
+        """The program's variables, on the kinks that are pinned, or else within `reach` units."""
+        x, state, copies = self.at.value[: self.width].copy(), self.state, NO_COPIES
         if listed := self.program.copies:
             own = [(rows, equal, np.full(len(rows), sign)) for rows, equal, sign in listed]
             copies = np.concatenate(own, axis=1)
-        compiled.READ_POINT(state.hinges, state.cones, state.matrix, state.at, copies, pinned, x)
+        compiled.READ_POINT(state.hinges, state.cones, state.matrix, state.at, copies, reach, x)
         return self.matrix.uncentred(x)
 
 

@@ -16,9 +16,10 @@ from proxdsl.methods.interior.parts import follow_data
 from proxdsl.methods.interior.pivoted import can_pivot
 
 MOST_TRIES, WARM_EFFORT = 8, 3
-# Whether the steps are careful, and their proximal weight. A larger one steadies a degenerate
-# model, and only a smaller one resolves nearly dependent columns.
-MANNERS = (False, 1e-10), (True, 1e-8), (True, 1e-15)
+# Whether the steps are careful, their proximal weight, and the share by which a dense diagonal of
+# both signs is raised over its rounding error. Larger ones steady a degenerate model, and only
+# smaller ones resolve nearly dependent columns.
+MANNERS = (False, 1e-10, 1e-14), (True, 1e-8, 1e-12), (True, 1e-15, 0.0)
 PIVOTED_GIVE, MOST_REGROWTHS = 1e-22, 4
 
 
@@ -30,6 +31,7 @@ class Answer(NamedTuple):
     units: Array
     price: float
     is_exact: bool
+    is_raw: bool = False  # the iterate itself, with nothing moved to a kink
 
 
 class Memory(NamedTuple):
@@ -48,10 +50,14 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
     factors, in the units that the iterates have shown, for as long as they outgrow them.
     """
     sizes = newton.natural_sizes()
-    for newton.now["is_careful"], newton.now["give"] in MANNERS:
+    now, corner = newton.now, newton.state.corner.facts
+    # A cone's two spare nodes all but cancel, so their pivots must not be touched.
+    is_boosted = corner["alike"] < len(newton.state.corner.scales) and not newton.program.cones
+    for now["is_careful"], now["give"], boost in MANNERS:
+        corner["least_boost"] = boost * is_boosted
         newton.begin(*sizes)
         yield from approach(newton)
-    newton.now["give"] = PIVOTED_GIVE
+    now["give"] = PIVOTED_GIVE
     for _ in range(MOST_REGROWTHS if can_pivot(newton.state) else 0):
         newton.begin_with_pivoting()
         yield from approach(newton)
@@ -60,7 +66,8 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 
 
 def approach(newton: Newton) -> Iterator[Answer | None]:
-    tries, goes_on = 0, True
+    """The iterates themselves have no exact zeros, so they are offered only when all else fails."""
+    tries, goes_on, raw = 0, True, list[Answer]()
     while goes_on and tries <= MOST_TRIES:
         is_near, goes_on = newton.run(TAKE_STEPS, newton.steps_per_call, tries)
         if is_near or goes_on:
@@ -68,24 +75,29 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
         if is_near:
             tries += 1
             yield from finishes(newton, tries)
+            raw.append(answer(newton, newton.read_point(0.0), False)._replace(is_raw=True))
+    yield from reversed(raw)
 
 
 def finishes(newton: Newton, tries: int) -> Iterator[Answer]:
-    """The exact answer, and if that keeps failing, the iterate's own. The iterate is kept."""
+    """The exact answer, and if that keeps failing, the iterate moved onto the kinks that are near.
+
+    The iterate is kept.
+    """
     saved = [array.copy() for array in newton.arrays()]
     if newton.run(SETTLE, tries, False):
-        yield answer(newton, newton.read_point(newton.at.value, True), True)
-    snapped = newton.read_point(saved[0], True) if tries > 2 else None
+        yield answer(newton, newton.read_point(), True)
     newton.restore(saved)
-    if tries > 2:
-        yield answer(newton, snapped, False)
-        yield answer(newton, newton.read_point(saved[0], False), False)
+    # What is bound for a kink is about `level` from it, and its root if the model is degenerate.
+    level = newton.now["gap"] / max(newton.now["pairs"], 1) / newton.now["price"]
+    for reach in (10 * level**0.5, level**0.5, level**0.75) if tries > 2 else ():
+        yield answer(newton, newton.read_point(float(reach)), False)
 
 
 def answer(newton: Newton, x: Array, is_exact: bool) -> Answer:
     at, price = newton.at, float(newton.now["price"])
     force = np.where(np.abs(at.force) * at.unit > NOISE * price, at.force, 0.0)
-    return Answer(x, force, at.unit, price, is_exact)
+    return Answer(x, force, at.unit.copy(), price, is_exact)
 
 
 def remember(newton: Newton) -> Memory | None:
@@ -111,5 +123,5 @@ def resume(newton: Newton, memory: Memory) -> Answer | None:
     follow_data(table)
     SET_PRICE(newton.state, memory.price)
     if newton.run(SETTLE, WARM_EFFORT, True):
-        return answer(newton, newton.read_point(newton.at.value, True), True)
+        return answer(newton, newton.read_point(), True)
     return None
