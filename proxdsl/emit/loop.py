@@ -13,7 +13,7 @@ from proxdsl.calculus import Function, Objective
 from proxdsl.certify import State, certify, is_unbounded
 from proxdsl.certify.divergence import fades, slides
 from proxdsl.emit.metric import Metric
-from proxdsl.emit.start import feasible_start
+from proxdsl.emit.start import feasible_start, is_inside
 
 
 def proximal_gradient(
@@ -54,6 +54,9 @@ def proximal_gradient(
         if push and not math.isfinite(loss.value(y_scores)):
             y, y_scores, momentum = x, x_scores, 1.0
         if iteration >= 16 and iteration & (iteration - 1) == 0 and not loss.quadratic:
+            if not is_inside(loss, x_scores):  # rounding has taken it over a domain's edge
+                yield State(x, "stalled")
+                return
             before, metric = metric.diagonal, Metric(objective, x_scores)
             step *= math.exp(np.log(metric.diagonal / before).mean())  # the same, on average
         too_short = 8 * bend < squared_length and not push

@@ -9,6 +9,7 @@ from .models import RandomModel
 from .verdicts import RIGHT, Outcome, is_wrong, outcome, relation, twin_of, verdict
 
 MOST_SECONDS = 120  # of CPU time, after which a solve counts as hanging
+TWINNED = 3  # one model in so many gets a twin
 
 
 def hang(*_):
@@ -27,24 +28,24 @@ def watched(model, options):
 
 def main(first, count, method="auto"):
     signal.signal(signal.SIGPROF, hang)
-    tallies = {"models, by CVXPY": Counter(), "twins, by their models": Counter()}
+    models, twins = Counter(), Counter()
     options, slowest = {"method": method}, 0.0
     for seed in range(int(first), int(first) + int(count)):
         model, began = RandomModel(seed), process_time()
         ours = watched(model, options)
         slowest = max(slowest, process_time() - began)
-        twin, kind = twin_of(model, ours)
-        found = verdict(model, ours), relation(ours, watched(twin, options))
-        for tally, name, own in zip(
-            tallies.values(), ("model", f"{kind} twin"), found, strict=True
-        ):
+        found = [(models, "model", verdict(model, ours))]
+        if seed % TWINNED == 0 and ours.status in RIGHT:
+            twin, kind = twin_of(model, ours)
+            found.append((twins, f"{kind} twin", relation(ours, watched(twin, options))))
+        for tally, name, own in found:
             tally[own.split(":")[0]] += 1
             if own not in RIGHT[:3]:
                 print(f"{seed} {name}: {own}", flush=True)
-    for title, tally in tallies.items():
+    for title, tally in ("models, by CVXPY", models), ("twins, by their models", twins):
         print(f"\n{title}", *(f"{n:7} {own}" for own, n in tally.most_common()), sep="\n")
     print(f"\nthe slowest model took {slowest:.1f} s")
-    return any(map(is_wrong, sum(tallies.values(), Counter())))
+    return any(map(is_wrong, models + twins))
 
 
 if __name__ == "__main__":

@@ -176,7 +176,7 @@ def twin_of(model, ours):
     """The same model with one kind of disguise put on or taken off, and that kind."""
     can_fence = ours.status in ("optimal", "infeasible")
     kinds = sorted(kind for kind in model.disguise.met if can_fence or kind != "fenced")
-    kind = kinds[model.seed % len(kinds)]
+    kind = kinds[np.random.default_rng(model.seed).integers(len(kinds))]
     return RandomModel(model.seed, model.disguise.kinds ^ {kind}), kind
 
 

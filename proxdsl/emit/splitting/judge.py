@@ -13,7 +13,7 @@ from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.part import Duals
 from proxdsl.emit.splitting.proof import Prover, useful_gap
 from proxdsl.emit.splitting.saddle import Saddle
-from proxdsl.emit.splitting.searched import LiftPart
+from proxdsl.emit.splitting.searched import LiftPart, SmoothPart
 
 
 class Judge:
@@ -25,8 +25,9 @@ class Judge:
         self.best, self.best_at = np.inf, 0
         self.latest, self.box = np.zeros(saddle.width), box_of(self.objective.penalty, saddle.width)
         self.first_size = np.zeros(2)  # of x and of the dual points
-        # A degenerate LP can rest long. A lift's projection is a search, and makes each step dear.
-        self.patience = 3000 if any(isinstance(p, LiftPart) for p in saddle.parts) else 20_000
+        # A degenerate LP can rest long. Where a prox is a search, such patience costs minutes.
+        is_dear = any(isinstance(part, LiftPart | SmoothPart) for part in saddle.parts)
+        self.patience, self.most_steps = (2000, 10_000) if is_dear else (20_000, 10**6)
         self.confined = [part for part in saddle.parts if part.is_confined()]
 
     def judge(
@@ -42,7 +43,7 @@ class Judge:
         patience = (
             300 + self.best_at // 2 if self.best < 1e-12 else self.patience + 3 * self.best_at
         )
-        stuck = iteration > self.best_at + patience
+        stuck = iteration > min(self.best_at + patience, self.most_steps)
         if not (stuck or residual < self.check_below or iteration >= self.next_check):
             return None
         self.next_check = iteration + max(iteration // 4, 50)

@@ -18,7 +18,7 @@ from proxdsl.methods.retry.last_digits import gentler, roundings
 from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
-MOST_STATES = 10_000  # in one second try
+MOST_STATES = 2000  # in one second try
 
 
 def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
@@ -30,11 +30,13 @@ def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
 
         def states(start: Array, tol: float, earlier: State | None = None) -> Iterator[State]:
             for count, state in enumerate(iterate(start, tol, earlier)):
-                if (
+                is_due = (
                     count == patience
                     if state.status == "running"
                     else is_doubtful(objective, state)
-                ):
+                )
+                has_had_them = state.status == "stalled" and count > patience > 0
+                if is_due and not has_had_them:
                     state = yield from Retry(objective, prepare, tol, state).best()
                 yield state
 

@@ -15,7 +15,7 @@ import numpy as np
 from proxdsl.arrays import Array, dense, filled, ratio
 from proxdsl.calculus import Lift, Link, Objective
 from proxdsl.methods.direct.precise import precise_product
-from proxdsl.operators import Matrix
+from proxdsl.operators import Matrix, Stacked
 
 MOST_ENTRIES, MOST_WORK = 2**23, 2e9
 DEPENDENT = 1e-12  # what is left of a column that others explain, as a share of its terms
@@ -61,6 +61,8 @@ def whitened(objective: Objective) -> Whitened | None:
     new = copy(objective)
     new.linear = None if objective.linear is None else blocks.pop()[0]
     new.operator, *linked = map(Matrix, blocks)
+    if isinstance(objective.operator, Stacked):  # splitting takes the loss's terms one by one
+        new.operator = Stacked([Matrix(blocks[0][at]) for at in objective.operator.places])
     new.links = [
         Lift(link.atom, operator, link.shift, link.place, link.label)
         if isinstance(link, Lift)
