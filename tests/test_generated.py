@@ -43,7 +43,7 @@ def test_random_models_and_their_twins(first):
     for model in map(RandomModel, range(first, first + 50)):
         ours = judged(model, max_iter=1500)
         twin, kind = twin_of(model, ours)
-        verdicts += [ours.status, relation(ours, outcome(twin, max_iter=1500))]
+        verdicts += [ours.status, relation(model, ours, outcome(twin, max_iter=1500))]
         assert not is_wrong(verdicts[-1]), f"{verdicts[-1]}: seed {model.seed}, {kind}"
     assert verdicts.count(UNSOLVED) <= 2
 

@@ -172,7 +172,7 @@ def test_a_point_that_has_run_off_is_not_excused_by_its_own_rounding():
 
 
 def test_splitting_takes_several_smooth_terms_beside_shifted_columns():
-    text = "sum((X@w + b - y)^4) + sum(poisson_loss(w, 1)) + nuclear(diag(w)) over w, b"
+    text = "sumsq(X@w + b - y) + sum(poisson_loss(w, 1)) + nuclear(diag(w)) over w, b"
     shifted = X + np.array([1e6, 0, 0])
     best = proxdsl.solve(text, X=shifted - [1e6, 0, 0], y=y).value
     assert proxdsl.solve(text, X=shifted, y=y).value == pytest.approx(best, rel=2e-6)

@@ -15,6 +15,7 @@ from proxdsl.model.binder import has_finite_entries
 from proxdsl.split import Task, composed_plan
 
 PATIENCE = 400  # first-order steps, besides those that the Newton steps' matrices would cost
+SMALL = 300  # entries of x
 
 
 def relayed(
@@ -30,6 +31,8 @@ def relayed(
     """
     operator, tried = task.objective.operator, {choice.method.name}
     patience = -1 if choice.method.composed else PATIENCE + 2 * min(operator.height, operator.width)
+    # Splitting is seldom a match for a method of g + h, unless that crawls on a small model.
+    last_straw = 10 * patience if operator.width <= SMALL else -1
     could_prove = task.objective.loss.has_conjugate and not choice.method.composed
     general = (
         [m for m in METHODS.values() if m.composed]
@@ -38,11 +41,11 @@ def relayed(
     )
     try:
         for count, state in enumerate(first()):
-            is_slow = count == patience and state.status == "running"
+            is_slow = count in (patience, last_straw) and state.status == "running"
             is_unproven = state.status == "optimal" and state.gap is None and could_prove
             if is_slow or is_unproven or state.status == "stalled":
-                # Splitting is no match for a method of g + h that is still under way.
-                left = untried(tried, general if state.status == "stalled" else [INTERIOR])
+                is_lost = state.status == "stalled" or count == last_straw
+                left = untried(tried, general if is_lost else [INTERIOR])
                 # A point with no proof of its worth may have run off along a flat direction.
                 start = state.x if state.gap is not None and state.gap < 1 else None
                 yield from reliefs(task, left, start, tol, model)

@@ -97,6 +97,11 @@ class RandomModel:
         for name, (intercept, variable, origins) in self.intercepts.items():
             intercept.save_value(np.array(result[name] + origins @ variable.cvxpy.value))
 
+    def rounding_of_shifts(self):
+        """64 roundings of what the shifted columns add to a row, at the assigned point."""
+        shifts = (np.sum(o * np.abs(v.cvxpy.value)) for _, v, o in self.intercepts.values())
+        return 64 * np.finfo(float).eps * sum(shifts)
+
     def draw_variables(self):
         if self.chance(0.04):
             return [self.variable("T", (self.pick([2, 3, 4]),) * 2, symmetric=True)]

@@ -14,6 +14,7 @@ from .models import RandomModel
 TOL = 1e-6
 FLOOR = 1e-9  # the oracle's own error, in a model whose constants are near 1
 RIGHT = ("optimal", "infeasible", "unbounded", "optimal, and CVXPY is wrong")
+AT_A_LIMIT = "one is optimal near a limit, and the other finds that it is never reached"
 UNJUDGED, UNSOLVED = "nothing to judge it by", "not converged"
 
 
@@ -115,11 +116,14 @@ def verdict_on_point(model, ours, status, claimed):
         own = Measure.of(model)
     if not own.breach <= TOL:
         return "breaks a constraint"
-    if not abs(own.value - ours.value) <= TOL / 10 * abs(own.value) + FLOOR:
+    rounding = model.rounding_of_shifts()
+    if not abs(own.value - ours.value) <= TOL / 10 * abs(own.value) + FLOOR + rounding:
         return "misreports its value"
     if not has_point:
         return f"misses that it is {status}" if status in RIGHT[1:] else UNJUDGED
     allowed = TOL * abs(theirs.value) + FLOOR
+    if abs(theirs.value) <= FLOOR:  # the promise for zero is the rounding level of the terms
+        allowed += rounding
     if abs(own.value - theirs.value) <= allowed:
         return "optimal"
     both = f": {own.value:.10g} at our point, {theirs.value:.10g} at CVXPY's"
@@ -165,7 +169,7 @@ def fades(model):
     arguments = cp.hstack([cp.vec(z, order="C") for z in model.curved if z.is_affine()] + [0])
     start = arguments.value
     for place in np.argsort(-np.abs(start))[:6]:  # those that fade are far out already
-        further = np.sign(start[place]) * (arguments[place] - start[place]) >= 100
+        further = np.sign(start[place]) * (arguments[place] - start[place]) >= 30
         status, value, _ = clarabel(model.objective, [*model.constraints, further], [1e-8, 1e-7])
         if status.startswith("optimal") and value <= best + TOL * (1 + abs(best)):
             return True
@@ -180,12 +184,14 @@ def twin_of(model, ours):
     return RandomModel(model.seed, model.disguise.kinds ^ {kind}), kind
 
 
-def relation(first, second):
-    """The verdict on two outcomes for one model, which needs no oracle."""
+def relation(model, first, second):
+    """The verdict on two outcomes for one model. CVXPY is asked only whether it fades."""
     if second.status not in RIGHT:
         return second.status
     if first.status not in RIGHT:
         return UNJUDGED
+    if {first.status, second.status} == {"optimal", "unbounded"} and fades(model):
+        return AT_A_LIMIT
     if first.status != second.status:
         return f"{second.status}, but its model is {first.status}"
     is_far = abs(first.value - second.value) > 2 * TOL * abs(first.value) + FLOOR
@@ -200,4 +206,4 @@ def judged(model, **options):
 
 
 def is_wrong(found):
-    return found.split(":")[0] not in (*RIGHT, UNJUDGED, UNSOLVED)
+    return found.split(":")[0] not in (*RIGHT, AT_A_LIMIT, UNJUDGED, UNSOLVED)

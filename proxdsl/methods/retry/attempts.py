@@ -30,13 +30,11 @@ def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
 
         def states(start: Array, tol: float, earlier: State | None = None) -> Iterator[State]:
             for count, state in enumerate(iterate(start, tol, earlier)):
-                is_due = (
-                    count == patience
-                    if state.status == "running"
-                    else is_doubtful(objective, state)
-                )
-                has_had_them = state.status == "stalled" and count > patience > 0
-                if is_due and not has_had_them:
+                if state.status in ("running", "stalled") and count >= patience > 0:
+                    is_due = count == patience  # a later stall would only repeat these tries
+                else:
+                    is_due = state.status != "running" and is_doubtful(objective, state)
+                if is_due:
                     state = yield from Retry(objective, prepare, tol, state).best()
                 yield state
 
@@ -46,7 +44,9 @@ def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
 
 
 def is_doubtful(objective: Objective, state: State) -> bool:
-    """Whether it has no answer, or one that leans on the rounding level of large terms."""
+    """Whether it has no answer, or one that leans on residuals or on large terms' rounding."""
+    if state.status == "optimal" and state.gap is None:
+        return True
     if state.status in ("optimal", "unbounded"):
         return 0 < state.rounding < np.inf or is_swamped(objective, state.x)
     return state.status != "infeasible"
@@ -117,7 +117,11 @@ class Retry:
         if other.status in ("running", "stalled"):
             return False
         is_sure = not is_doubtful(self.objective, other)
-        is_lower = own.status == other.status == "optimal" and (other.gap or 0) < (own.gap or 0)
-        if is_sure or is_lower or own.status in ("running", "stalled"):
+        is_better = own.status == other.status == "optimal" and rank(other) < rank(own)
+        if is_sure or is_better or own.status in ("running", "stalled"):
             self.state = other
         return is_sure
+
+
+def rank(state: State) -> tuple[float, float]:
+    return np.inf if state.gap is None else state.gap, state.value or 0.0
