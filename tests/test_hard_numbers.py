@@ -176,3 +176,9 @@ def test_splitting_takes_several_smooth_terms_beside_shifted_columns():
     shifted = X + np.array([1e6, 0, 0])
     best = proxdsl.solve(text, X=shifted - [1e6, 0, 0], y=y).value
     assert proxdsl.solve(text, X=shifted, y=y).value == pytest.approx(best, rel=2e-6)
+
+
+def test_the_domain_of_a_slack_constraint_has_a_multiplier():
+    text = "sumsq(w - v) s.t. abs(w[0]) + kl_div(w[0], w[1]) <= 5"
+    result = proxdsl.solve(text, v=[-1.0, 1.0], method="interior")
+    assert result.value == pytest.approx(1.0, rel=1e-6)

@@ -29,8 +29,9 @@ def admitted(function: Any, z: Array, y: Array, worth: float = 0.0) -> tuple[Arr
     if isinstance(function, Epigraph):
         term, size = priced(function, z, y)
         own, conjugate = admitted(term, z[:size], y[:size], worth)
-        if function.atom.elementwise and function.atom.interior() is not None:
-            own = np.where(y[size:] < 0, own, np.minimum(y[:size], 0.0))  # its domain still binds
+        if isinstance(function.atom.interior(), float):  # at no price, its domain still binds
+            is_priced = function.atom.blocks.spread(y[size:]) < 0
+            own = np.where(is_priced, own, np.minimum(y[:size], 0.0))
         return np.concatenate([own, np.minimum(y[size:], 0.0)]), conjugate
     if not isinstance(function, Weighted):
         y = y - function.flat(y)

@@ -27,7 +27,7 @@ class Judge:
         self.first_size = np.zeros(2)  # of x and of the dual points
         # A degenerate LP can rest long. Where a prox is a search, such patience costs minutes.
         is_dear = any(isinstance(part, LiftPart | SmoothPart) for part in saddle.parts)
-        self.patience, self.most_steps = (2000, 10_000) if is_dear else (20_000, 10**6)
+        self.patience, self.most_steps = (1500, 5000) if is_dear else (20_000, 10**6)
         self.confined = [part for part in saddle.parts if part.is_confined()]
 
     def judge(

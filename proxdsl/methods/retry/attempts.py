@@ -18,7 +18,7 @@ from proxdsl.methods.retry.last_digits import gentler, roundings
 from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
-MOST_STATES = 2000  # in one second try
+MOST_STATES = 1200  # in one second try
 
 
 def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
