@@ -72,7 +72,8 @@ def clarabel(objective, constraints, tolerances=(1e-10, 1e-8)):
     """The status and the value, at the tightest tolerance that gives a sure one."""
     problem = cp.Problem(cp.Minimize(objective), constraints)
     for tol in tolerances:
-        with warnings.catch_warnings(), suppress(cp.SolverError):
+        # CVXPY itself fails to compile a few valid models.
+        with warnings.catch_warnings(), suppress(cp.SolverError, ValueError):
             warnings.simplefilter("ignore")
             limits = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
             problem.solve(cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND, **limits)

@@ -35,9 +35,10 @@ class Pivoted:
         entries = np.append(matrix.entries, matrix.block[down, across])
         entries *= scales[first] * scales[second]
         half = sparse.coo_array((entries, (first, second)), shape=(len(scales), len(scales)))
-        try:
-            self.lu = splu((half + half.T + sparse.diags_array(diagonal * scales**2)).tocsc())
-        except RuntimeError:  # singular, or not finite
+        whole = (half + half.T + sparse.diags_array(diagonal * scales**2)).tocsc()
+        try:  # on NaN, SuperLU calls BLAS with sizes that it complains of
+            self.lu = splu(whole) if np.isfinite(whole.data).all() else None
+        except RuntimeError:  # singular
             self.lu = None
 
     def solve(self, right: Array) -> Array:
