@@ -41,10 +41,11 @@ def test_working_sets_take_awkward_columns(penalty, design):
 def test_random_models_and_their_twins(first):
     verdicts = []
     for model in map(RandomModel, range(first, first + 50)):
-        ours = judged(model, max_iter=1500)
-        twin, kind = twin_of(model, ours)
-        verdicts += [ours.status, relation(model, ours, outcome(twin, max_iter=1500))]
-        assert not is_wrong(verdicts[-1]), f"{verdicts[-1]}: seed {model.seed}, {kind}"
+        verdicts.append((ours := judged(model, max_iter=1500)).status)
+        if ours.status != UNSOLVED:
+            twin, kind = twin_of(model, ours)
+            verdicts.append(relation(model, ours, outcome(twin, max_iter=1500)))
+            assert not is_wrong(verdicts[-1]), f"{verdicts[-1]}: seed {model.seed}, {kind}"
     assert verdicts.count(UNSOLVED) <= 2
 
 

@@ -189,8 +189,6 @@ def relation(model, first, second):
     """The verdict on two outcomes for one model. CVXPY is asked only whether it fades."""
     if second.status not in RIGHT:
         return second.status
-    if first.status not in RIGHT:
-        return UNJUDGED
     if {first.status, second.status} == {"optimal", "unbounded"} and fades(model):
         return AT_A_LIMIT
     if first.status != second.status:
