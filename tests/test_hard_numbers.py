@@ -182,3 +182,14 @@ def test_the_domain_of_a_slack_constraint_has_a_multiplier():
     text = "sumsq(w - v) s.t. abs(w[0]) + kl_div(w[0], w[1]) <= 5"
     result = proxdsl.solve(text, v=[-1.0, 1.0], method="interior")
     assert result.value == pytest.approx(1.0, rel=1e-6)
+
+
+def test_no_method_is_believed_against_a_better_point():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(200, 20))
+    y = X[:, :4] @ [1, -1, 0.5, 2] + random.normal(size=200)
+    best = proxdsl.solve("sumsq(X@w + b - y) over w, b", X=X, y=y).value
+    X[:, 1] = X[:, 0] + 1e-12 * X[:, 1]
+    with pytest.raises(proxdsl.NotConverged) as caught:
+        proxdsl.solve("sumsq(X@w + b - y) over w, b", X=X, y=y)
+    assert caught.value.result.value == pytest.approx(best, rel=1e-3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 from proxdsl.arrays import Array
@@ -48,12 +49,27 @@ def relayed(
                 left = untried(tried, general if is_lost else [INTERIOR])
                 # A point with no proof of its worth may have run off along a flat direction.
                 start = state.x if state.gap is not None and state.gap < 1 else None
-                yield from reliefs(task, left, start, tol, model)
+                for other in reliefs(task, left, start, tol, model):
+                    if not is_refuted(other, task, state, tol):
+                        yield other
             yield state
     except FloatingPointError:  # perhaps no start was found in a barrier's domain
         if has_finite_entries(operator):
             yield from reliefs(task, untried(tried, general), None, tol, model)
         raise
+
+
+def is_refuted(other: State, task: Task, known: State, tol: float) -> bool:
+    """Whether a point of g + h is better than another method's "optimal" one.
+
+    That method may have taken for dependent some columns which the first could tell apart.
+    """
+    if other.status != "optimal" or task.objective.links or known.value is None:
+        return False
+    own = other.source[0]
+    worse_by = own.sense * (own.value(other.value) - task.value(known.value))
+    leans_on_rounding = 0 < other.rounding < math.inf
+    return worse_by > 10 * tol * abs(other.value or 0.0) and not leans_on_rounding
 
 
 def untried(tried: set[str], methods: list[Method]) -> list[Method]:
