@@ -105,12 +105,17 @@ def is_swamped(objective: Objective, x: Array) -> bool:
     for link in objective.links:
         if isinstance(interval := link.function, Interval):
             sizes = np.abs(link.operator.apply(x * scattered(len(x), 0))) / SWAMPING
-            if any(
-                ((np.abs(end) < sizes) & (end != 0)).any()
-                for end in (interval.lower, interval.upper)
-            ):
-                return True
+            for end in np.abs(interval.lower), np.abs(interval.upper):
+                is_lost = (end < sizes) & (end != 0)
+                if is_lost.any() and (is_lost & (end > noise_among(interval))).any():
+                    return True
     return False
+
+
+def noise_among(interval: Interval) -> float:
+    """The size of a bound that is zero but for rounding, if the others are of ordinary size."""
+    ends = np.abs(np.append(interval.lower, interval.upper))
+    return 1e-13 * np.any((ends > 1e-2) & (ends < 1e4))
 
 
 class Point:
