@@ -21,7 +21,7 @@ from proxdsl.far.chunked import Chunked
 
 WORKERS, WORKER_MEMORY = 2, 500e6
 CHUNK = 4e6  # entries
-CAP = 60.0  # seconds for each of the peer's settings
+CAP = 40.0  # seconds for each of the peer's settings
 
 
 class Case(NamedTuple):
