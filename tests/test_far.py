@@ -17,6 +17,8 @@ from proxdsl.far.device import OnDevice
 from proxdsl.far.store import Mapped
 
 DEVICE = strict.Device("device1")  # its arrays can't be read from NumPy, as a GPU's can't
+IS_NUMPY_1 = np.__version__.startswith("1.")
+NO_MOVES = "array-api-strict needs NumPy 2 to move an array between its devices"
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
 
 
@@ -55,6 +57,8 @@ def far(request, tmp_path, monkeypatch):
     if request.param == "dask":
         return lambda array: da.from_array(array, chunks=(len(array) // 3 - 1, 1000)[: array.ndim])
     if request.param == "device":
+        if IS_NUMPY_1:
+            pytest.skip(NO_MOVES)
         return lambda array: strict.asarray(array, device=DEVICE)
     monkeypatch.setattr("proxdsl.far.arrival.LARGEST_MAPPED", 0)
 
@@ -203,6 +207,7 @@ def test_what_needs_the_whole_matrix_is_refused(far):
         proxdsl.Problem(LASSO, data).emit()
 
 
+@pytest.mark.skipif(IS_NUMPY_1, reason=NO_MOVES)
 def test_results_come_back_on_the_device():
     data = sent(TALL, lambda array: strict.asarray(array, device=DEVICE))
     problem = proxdsl.Problem(LASSO, data)
