@@ -49,6 +49,21 @@ def test_random_models_and_their_twins(first):
     assert verdicts.count(UNSOLVED) <= 2
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(405186, id="the rounding of a point that ran off excuses no gap"),
+        pytest.param(409721, id="no way falls by entries that duplicate columns hide"),
+    ],
+)
+def test_flat_directions_give_no_false_proof(seed):
+    assert judged(RandomModel(seed)).status == "optimal"
+
+
+def test_huge_trial_values_are_not_blamed_on_the_data():
+    assert judged(RandomModel(405486), max_iter=200).status in ("optimal", UNSOLVED)
+
+
 def test_every_convex_function_and_every_disguise_is_generated():
     models = [RandomModel(seed) for seed in range(1500)]
     called = {name for model in models for name in re.findall(r"(\w+)\(", model.text)}

@@ -22,6 +22,7 @@ from proxdsl.certify.rounding import credible, with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
+BLUR = 1e-6  # the most that rounding may excuse, as a share of the value at the origin
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
 SHORT = 2.0**-300
 SWEEPS = 4  # of entries that are only rounding error, each of which may bare others
@@ -313,7 +314,19 @@ class Dual:
             if abs(point.value - value) <= level + max(bound, 0.0) / 10:
                 blur += abs(link.function.value(link.image(blurred)) - value)
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
-        return float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
+        level = float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
+        is_slight = level <= LEFTOVER * abs(point.value)
+        return level if is_slight else min(level, most_rounding(objective, len(x)))
+
+
+def most_rounding(objective: Objective, size: int) -> float:
+    """An x that has run off along a flat direction would excuse anything. The origin hasn't."""
+    with np.errstate(all="ignore"):
+        origin = Point(objective, np.zeros(size))
+    lower, upper = box_of(objective.penalty, size)
+    is_inside = np.all(lower <= origin.x) and np.all(origin.x <= upper)
+    is_feasible = is_inside and all(map(is_zero, origin.excesses))
+    return BLUR * origin.value if is_feasible and origin.value > 0 else np.inf
 
 
 def breach(function: Function, y: Array, excess: Array) -> float:

@@ -23,6 +23,7 @@ from proxdsl.operators import Stacked
 from proxdsl.operators.sizes import drift_of, term_sizes, touches
 
 FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns
+HIDDEN = 100 * LEFTOVER  # a term this small beside others is lost when those cancel
 NEARLY = 1e-5  # a way whose rows cancel this well is worth mending
 
 
@@ -105,7 +106,7 @@ def is_ray(objective: Objective, x: Array, direction: Array) -> bool:
     )
     for _ in range(SWEEPS):
         if falls_along(objective, x, way, LEFTOVER):
-            return falls_along(objective, x, way, CLEARLY)
+            return falls_along(objective, x, without_stowaways(rows, way), CLEARLY)
         change, sizes = rows.apply(way), term_sizes(rows.apply, way, 0.0)
         if falls_along(objective, x, way, NEARLY):
             way -= least_change(rows, way, sizes * (np.abs(change) <= NEARLY * sizes), change)
@@ -116,6 +117,15 @@ def is_ray(objective: Objective, x: Array, direction: Array) -> bool:
             break
         way[is_dust] = 0.0
     return False
+
+
+def without_stowaways(rows: Stacked, way: Array) -> Array:
+    """Without the tiny entries that a row would charge for, if its large terms didn't hide them."""
+    sizes = term_sizes(rows.apply, way, 0.0)
+    is_tiny = np.abs(way) <= HIDDEN * np.abs(way).max()
+    own = term_sizes(rows.apply, way * is_tiny, 0.0)
+    hides = (own > 0) & (own <= HIDDEN * sizes) & (drift_of(rows, way, LEFTOVER) == 0)
+    return np.where(is_tiny & touches(rows.adjoint, hides), 0.0, way)
 
 
 def falls_along(objective: Objective, x: Array, way: Array, share: float) -> bool:

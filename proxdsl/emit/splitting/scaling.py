@@ -58,7 +58,8 @@ def set_first_steps(
         ways = [share * way for share in (1.0, 0.3, 0.1) for way in (move, -move, 2 * abs(move))]
         values = [objective.tightened(way) for way in ways]
         for place in places:
-            move[place] = typical(np.abs(np.concatenate([own[place] for own in values])))
+            sizes = np.abs(np.concatenate([own[place] for own in values]))
+            move[place] = typical(sizes[sizes < 1e100])
         for part in parts:
             shape_steps(part, rows, move * move)
     set_factors(objective, parts, move)
