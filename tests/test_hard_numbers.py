@@ -190,6 +190,8 @@ def test_no_method_is_believed_against_a_better_point():
     y = X[:, :4] @ [1, -1, 0.5, 2] + random.normal(size=200)
     best = proxdsl.solve("sumsq(X@w + b - y) over w, b", X=X, y=y).value
     X[:, 1] = X[:, 0] + 1e-12 * X[:, 1]
-    with pytest.raises(proxdsl.NotConverged) as caught:
-        proxdsl.solve("sumsq(X@w + b - y) over w, b", X=X, y=y)
-    assert caught.value.result.value == pytest.approx(best, rel=1e-3)
+    try:
+        result = proxdsl.solve("sumsq(X@w + b - y) over w, b", X=X, y=y)
+    except proxdsl.NotConverged as error:  # whether the proof succeeds depends on BLAS's rounding
+        result = error.result
+    assert result.value == pytest.approx(best, rel=1e-3)
