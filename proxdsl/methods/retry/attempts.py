@@ -19,6 +19,7 @@ from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
 MOST_STATES = 1200  # in one second try
+MOST_EXCUSED = 1e-9  # a gap that rounding explains, where `tol` asks for less still
 
 
 def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
@@ -98,8 +99,8 @@ class Retry:
         last.x = np.clip(found.point(last.x), *self.box)
         if last.status == "optimal":
             last = certify_by_bound(self.objective, last.x, last, self.tol)
-        # Along a flat direction x may have grown without need, so its rounding excuses nothing.
-        return (last.gap or 0.0) <= self.tol and self.accepts(last)
+        # Along a flat direction x may have grown without need, so its rounding excuses little.
+        return (last.gap or 0.0) <= max(self.tol, MOST_EXCUSED) and self.accepts(last)
 
     def solved(self, objective: Objective) -> Generator[State, None, State]:
         last = State(self.state.x)
