@@ -38,6 +38,8 @@ def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
                 if is_due:
                     state = yield from Retry(objective, prepare, tol, state).best()
                 yield state
+                if state.status != "running":  # a path would take a later answer for its next point
+                    return
 
         return states
 
