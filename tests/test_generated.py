@@ -60,6 +60,11 @@ def test_flat_directions_give_no_false_proof(seed):
     assert judged(RandomModel(seed)).status == "optimal"
 
 
+def test_the_slope_of_log_det_at_a_singular_matrix_excuses_no_gap():
+    model = RandomModel(500124)
+    judged(RandomModel(model.seed, model.disguise.kinds ^ {"rescaled"}))
+
+
 def test_huge_trial_values_are_not_blamed_on_the_data():
     assert judged(RandomModel(405486), max_iter=200).status in ("optimal", UNSOLVED)
 

@@ -18,7 +18,7 @@ from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.rounding import credible, with_dust
+from proxdsl.certify.rounding import credible, is_on_edge, with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
@@ -316,7 +316,11 @@ class Dual:
         level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
         level = float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
         is_slight = level <= LEFTOVER * abs(point.value)
-        return level if is_slight else min(level, most_rounding(objective, len(x)))
+        if is_slight:
+            return level
+        return (
+            0.0 if is_on_edge(objective, scores) else min(level, most_rounding(objective, len(x)))
+        )
 
 
 def most_rounding(objective: Objective, size: int) -> float:

@@ -14,7 +14,7 @@ from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.divergence import fades
-from proxdsl.certify.rounding import credible, with_dust
+from proxdsl.certify.rounding import credible, is_on_edge, with_dust
 from proxdsl.certify.state import State
 from proxdsl.operators import Composed, Select
 
@@ -45,7 +45,7 @@ def certify(
             gap = np.fmin(gap, loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
             gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort))
-        if gap <= rounding and has_run_off(objective, x, scores):
+        if gap <= rounding and (has_run_off(objective, x, scores) or is_on_edge(objective, scores)):
             rounding = 0.0
     if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
         gap += loss.doubt * squared_size(objective, x, scores)

@@ -71,3 +71,12 @@ def term_values(objective: Objective, x: Array) -> Array:
         for f, z in terms
     ]
     return np.concatenate([np.ravel(own) for own in (*values, dot(objective.tilt(), x))])
+
+
+def is_on_edge(objective: Objective, scores: Array) -> bool:
+    """Whether rounding could leave a barrier's domain. Its huge slope then means nothing."""
+    loss = objective.loss
+    inwards = np.nan_to_num(filled(loss.interior(len(scores)), len(scores)))
+    with np.errstate(all="ignore"):
+        step = ROUNDING * np.abs(scores) * np.sign(inwards)
+        return bool(step.any() and not np.isfinite(loss.value(scores - step)))
