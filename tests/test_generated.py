@@ -44,7 +44,7 @@ def test_random_models_and_their_twins(first):
         verdicts.append((ours := judged(model, max_iter=1500)).status)
         if ours.status != UNSOLVED:
             twin, kind = twin_of(model, ours)
-            verdicts.append(relation(model, ours, outcome(twin, max_iter=1500)))
+            verdicts.append(relation(model, ours, twin, outcome(twin, max_iter=1500)))
             assert not is_wrong(verdicts[-1]), f"{verdicts[-1]}: seed {model.seed}, {kind}"
     assert verdicts.count(UNSOLVED) <= 2
 
@@ -54,15 +54,22 @@ def test_random_models_and_their_twins(first):
     [
         pytest.param(405186, id="the rounding of a point that ran off excuses no gap"),
         pytest.param(409721, id="no way falls by entries that duplicate columns hide"),
+        pytest.param(404419, id="a constraint holds to tol of its bound"),
     ],
 )
-def test_flat_directions_give_no_false_proof(seed):
+def test_these_get_no_false_proof(seed):
     assert judged(RandomModel(seed)).status == "optimal"
 
 
-def test_the_slope_of_log_det_at_a_singular_matrix_excuses_no_gap():
-    model = RandomModel(500124)
-    judged(RandomModel(model.seed, model.disguise.kinds ^ {"rescaled"}))
+@pytest.mark.parametrize(
+    ("seed", "kind"),
+    [
+        pytest.param(500124, "rescaled", id="the slope at a singular log_det excuses no gap"),
+        pytest.param(800487, "shifted", id="a tiny part of a way is not falling for ever"),
+    ],
+)
+def test_these_twins_get_no_false_proof(seed, kind):
+    judged(RandomModel(seed, RandomModel(seed).disguise.kinds ^ {kind}))
 
 
 def test_huge_trial_values_are_not_blamed_on_the_data():

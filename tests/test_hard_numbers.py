@@ -7,7 +7,7 @@ from oracle import optimum
 from scipy.optimize import linprog
 
 import proxdsl
-from proxdsl.certify import certify
+from proxdsl.certify import certify, certify_composed
 
 random = np.random.default_rng(0)
 X, noise = random.normal(size=(100, 3)), random.normal(size=100)
@@ -42,6 +42,16 @@ class TestBigM:
             A, b = np.vstack([A, -A[:2].sum(axis=0)]), np.append(b, -b[:2].sum() - 0.01)
             with pytest.raises(proxdsl.Infeasible):
                 proxdsl.solve(text, A=A, b=b, c=c + 1, M=M)
+
+    @pytest.mark.parametrize("M", [1e12, 1e20])
+    @pytest.mark.parametrize("total", [0.0, 1.0])
+    @pytest.mark.parametrize("sign", ["==", "<="])
+    def test_under_a_sum_it_costs_no_digits(self, sign, total, M):
+        V = np.array([[1.3, 0.2, -0.4], [2.1, -0.7, 0.3]])
+        nearest = V - (V.sum(axis=1, keepdims=True) - total) / 3
+        for v, best, summed in (V[0], nearest[0], "sum(w)"), (V, nearest, "sum(w, axis=1)"):
+            text = f"sumsq(w - v) s.t. {summed} {sign} total, w >= -M"
+            assert proxdsl.solve(text, v=v, total=total, M=M)["w"] == pytest.approx(best)
 
     @pytest.mark.parametrize("M", [1e12, 1e15, 1e20])
     def test_as_a_coefficient_it_makes_no_ray(self, M):
@@ -169,6 +179,28 @@ def test_a_point_that_has_run_off_is_not_excused_by_its_own_rounding():
     far = {"w": np.array([1e31, 0, 0, -1e31, 0]), "b": np.zeros(1)}
     objective = (plan := proxdsl.Problem(text, X=twice, y=y)._plan()).task.objective
     assert certify(objective, plan.pack(far), 1e-6, effort=50).status == "running"
+
+
+@pytest.mark.parametrize("far", [1e9, 1e12, 1e15])
+@pytest.mark.parametrize(
+    "fit", ["sumsq(X@w - y)", "sum(logistic_loss(X@w, signs))", "norm1(X@w - y)"]
+)
+def test_no_distance_along_a_flat_direction_excuses_a_poor_point(fit, far):
+    data = {"X": np.column_stack([X, X[:, 0]]), "y": y, "signs": noise > 0}
+    problem = proxdsl.Problem(fit, data)
+    poor = problem.solve()["w"] + [far, 0.01, 0, -far]
+    objective = (plan := problem._plan()).task.objective
+    x = plan.pack({"w": poor})
+    if objective.links:
+        state = certify_composed(objective, x, problem.solve()._state.duals, 1e-6)
+    else:
+        state = certify(objective, x, 1e-6, effort=50)
+    assert state.status == "running"
+
+
+def test_a_model_that_is_least_at_the_origin_ends_there():
+    result = proxdsl.solve("norm2(A@w) + nuclear(diag(w[:2])) s.t. norm2(w - 1) <= 2", A=X[:1])
+    assert result.value == 0
 
 
 def test_splitting_takes_several_smooth_terms_beside_shifted_columns():

@@ -71,11 +71,11 @@ class Simplex(Function):
 
     def prox(self, v: Array, step: Array) -> Array:
         away, push = v - self.corner, relative_steps(step) * self.normal
-        clipped = np.maximum(away, 0.0)
-        reached = self.blocks.total(self.normal * clipped)
+        reached = self.blocks.total(self.normal * np.maximum(away, 0.0))
         target = clip(np, reached, self.least, self.most)
         moved = push * above_water(self.blocks, away / push, push * self.normal, target)
-        return self.corner + np.where(self.blocks.spread(reached == target), clipped, moved)
+        is_slack = self.blocks.spread(reached == target)
+        return np.where(is_slack, np.maximum(v, self.corner), self.corner + moved)
 
     def flat(self, v: Array) -> Array:
         return 0.0

@@ -12,17 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero, ratio
+from proxdsl.arrays import Array, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Function, Interval, Link, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.rounding import credible, is_on_edge, with_dust
+from proxdsl.certify.rounding import Rounding
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
-BLUR = 1e-6  # the most that rounding may excuse, as a share of the value at the origin
 LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
 SHORT = 2.0**-300
 SWEEPS = 4  # of entries that are only rounding error, each of which may bare others
@@ -71,6 +70,10 @@ def certify_composed(
             swept = certify_composed(objective, feasible.x, duals, tol, u, settled)
             return swept if swept.status == "optimal" else state
         state.status = "optimal"
+    if state.status == "optimal" and state.leans_on_rounding and point.could_be_origin():
+        at_origin = certify_composed(objective, np.zeros(len(x)), duals, tol)
+        is_exact = at_origin.status == "optimal" and not at_origin.leans_on_rounding
+        return at_origin if is_exact else state
     return state
 
 
@@ -133,6 +136,11 @@ class Point:
         self.is_origin = self.value == 0 and not self.x.any()
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
 
+    def could_be_origin(self) -> bool:
+        """Whether h allows zero, and this is another point."""
+        penalty, zeros = self.objective.penalty, np.zeros(len(self.x))
+        return bool(self.x.any() and not penalty.prox(zeros, SHORT).any())
+
     def feasible(self, tol: float, dust: float = LEFTOVER) -> Point | None:
         """This point, or else the same without the rounding error of entries that should be zero.
 
@@ -170,7 +178,8 @@ class Point:
         if not isinstance(link.function, Interval):
             return tol * terms
         bounds = np.abs(link.function.prox(z, 1.0))
-        allowed = tol * np.where(bounds > 0, np.minimum(terms, 30 * bounds), terms)
+        # The terms include z itself, so half of them is about the bound if nothing cancels.
+        allowed = tol * np.where(bounds > 0, np.minimum(terms / 2, 30 * bounds), terms)
         # A row whose entries are all zero may have a bound that is zero but for rounding.
         others = min(np.abs(z).max(), 1.0)
         return np.maximum(allowed, ROUNDING * np.where(terms > 0, 4 * terms, others))
@@ -229,7 +238,7 @@ class Dual:
             curvatures = filled(loss.curvature(point.scores), len(u))
             gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
         is_known = loss.has_conjugate or factor == 1
-        self.gap = max(gap, 0.0) if is_known and np.isfinite(gap) else np.inf
+        self.gap = abs(gap) if is_known and np.isfinite(gap) else np.inf
         self.known_inside: bool | None = None
 
     def misses(self, share: float) -> Array:
@@ -291,46 +300,8 @@ class Dual:
         return state
 
     def rounding(self, bound: float) -> float:
-        """How far the optimum may move when the data are rounded.
-
-        Duals can grow without limit, so their share is capped by what x's rounding could do. What
-        it does to a steep kink counts only if that term is all but the whole of the optimum.
-        """
-        point, objective = self.point, self.point.objective
-        x, scores, loss = point.x, point.scores, objective.loss
-        reach = term_sizes(objective.operator.apply, x, 0.0) + np.abs(objective.offset)
-        reach = credible(reach, scores, objective.offset)
-        terms = abs(loss.value(scores)) + abs(objective.penalty.value(x))
-        terms += dot(objective.tilt_size(), np.abs(x)) + np.abs(loss.gradient(scores)) @ reach / 16
-        level = ROUNDING * terms
-        level += (ROUNDING / 4) ** 2 * filled(loss.curvature(scores), len(scores)) @ reach**2
-        by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
-        for (link, z), y in zip(point.linked, self.duals, strict=True):
-            noise = ROUNDING / 4 * credible(point.sizes(link, z), z, link.offset)
-            by_duals += np.abs(y) @ noise
-        blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
-        blur = abs(objective.unlinked_value(blurred, objective.scores(blurred)) - point.unlinked)
-        for link, value in zip(objective.links, point.values, strict=True):
-            if abs(point.value - value) <= level + max(bound, 0.0) / 10:
-                blur += abs(link.function.value(link.image(blurred)) - value)
-        level += min(by_duals, 100 * (level + (blur if np.isfinite(blur) else 0.0)))
-        level = float(with_dust(objective, x, level)) if np.isfinite(level) else 0.0
-        is_slight = level <= LEFTOVER * abs(point.value)
-        if is_slight:
-            return level
-        return (
-            0.0 if is_on_edge(objective, scores) else min(level, most_rounding(objective, len(x)))
-        )
-
-
-def most_rounding(objective: Objective, size: int) -> float:
-    """An x that has run off along a flat direction would excuse anything. The origin hasn't."""
-    with np.errstate(all="ignore"):
-        origin = Point(objective, np.zeros(size))
-    lower, upper = box_of(objective.penalty, size)
-    is_inside = np.all(lower <= origin.x) and np.all(origin.x <= upper)
-    is_feasible = is_inside and all(map(is_zero, origin.excesses))
-    return BLUR * origin.value if is_feasible and origin.value > 0 else np.inf
+        point = self.point
+        return Rounding(point.objective, point.x, point.scores, self.v, self.duals).level(bound)
 
 
 def breach(function: Function, y: Array, excess: Array) -> float:

@@ -11,10 +11,11 @@ from proxdsl.certify.absorb import ROUNDING, least_change
 from proxdsl.operators import Composed, Operator, Select
 from proxdsl.operators.sizes import drift_of
 
+MOST_COPIED = 2**25  # entries
 # A fall must come from rows that change by this share of their terms. Those that barely count as
 # changed may be the lucky part of a rounding error.
-MOST_COPIED = 2**25  # entries
 CLEARLY = 1e-9
+FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns
 
 
 def is_unbounded(objective: Objective, x: Array, earlier: Array) -> bool:
@@ -114,7 +115,7 @@ def falls_for_ever(objective: Objective, x: Array, direction: Array, lengths: Ar
     seen = np.abs(direction) * lengths  # entries that are only rounding error would decide
     direction = direction * ((seen > ROUNDING * seen.max()) | (lengths == 0))
     largest = np.abs(direction).max()
-    direction = direction * (1e40 * max(np.abs(x).max(), largest) / largest)
+    direction = stretched(direction, max(np.abs(x).max(), largest))
     # The nearest feasible direction. At this distance the bounds are lost in rounding.
     direction = penalty.prox(x + direction, 1e-300) - x
     if not np.abs(direction).max() > 1e30 * largest:
@@ -132,6 +133,15 @@ def falls_for_ever(objective: Objective, x: Array, direction: Array, lengths: Ar
         return far <= near <= objective.value(x, scores) < np.inf and keeps_bending(loss, drift)
 
     return falls(16 * ROUNDING) and falls(CLEARLY)
+
+
+def stretched(way: Array, size: float) -> Array:
+    """The way, at `FAR` times this size. An entry that it would not take far is left out.
+
+    Such an entry could still be falling there, towards an optimum of its own.
+    """
+    shares = way / np.abs(way).max()
+    return np.where(np.abs(shares) > 1e-25, shares * (FAR * size), 0.0)
 
 
 def keeps_bending(loss: Function, change: Array) -> bool:

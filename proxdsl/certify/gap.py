@@ -3,18 +3,19 @@
 For any u, with v = -Aᵀu - c, the objective at x exceeds the optimum by at most the
 Fenchel-Young gaps of the loss at (Ax + b, u) and of the penalty at (x, v). The loss's gradient
 is the natural u; the work is to move it until both conjugates are finite. What remains outside
-their domains is forgiven only at the rounding level of Aᵀu, and is charged to the gap.
+their domains is forgiven only at the rounding level of Aᵀu, and is charged to the gap. A
+part of the gap that comes out negative is rounding error of that size, and is charged too.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, pick, ratio
+from proxdsl.arrays import Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.divergence import fades
-from proxdsl.certify.rounding import credible, is_on_edge, with_dust
+from proxdsl.certify.rounding import Rounding
 from proxdsl.certify.state import State
 from proxdsl.operators import Composed, Select
 
@@ -40,18 +41,17 @@ def certify(
     gap = scaled_gap(objective, x, scores, u, v, effort) if penalty.has_conjugate else np.inf
     rounding = 0.0
     if not gap <= tol * (abs(value) - gap):
-        rounding = rounding_level(objective, x, scores, u, v, effort)
+        rounding = Rounding(objective, x, scores, v).level(value - gap, is_thorough=effort > 1)
         if objective.linear is None and penalty.has_conjugate:  # the dual point 0
-            gap = np.fmin(gap, loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x))
+            plain = loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x)
+            gap = np.fmin(gap, abs(plain))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
             gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort))
-        if gap <= rounding and (has_run_off(objective, x, scores) or is_on_edge(objective, scores)):
-            rounding = 0.0
     if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
         gap += loss.doubt * squared_size(objective, x, scores)
-    if not (np.isfinite(gap) and np.isfinite(rounding)):
+    if not np.isfinite(gap):
         return State(x, value=value)
-    state = State(x, "running", value, value - max(gap, 0.0), rounding / tol, rounding=rounding)
+    state = State(x, "running", value, value - gap, rounding / tol, rounding=rounding)
     if state.is_within(tol):
         state.status = "unbounded" if fades(objective, x) else "optimal"
     return state
@@ -94,7 +94,7 @@ def scaled_gap(
                 return np.inf
             charge += ROUNDING * np.abs(objective.linear) @ np.abs(x)
         u, v = u / gauge, v / gauge
-    return objective.loss.fenchel_gap(scores, u) + penalty.fenchel_gap(x, v) + charge
+    return abs(objective.loss.fenchel_gap(scores, u)) + abs(penalty.fenchel_gap(x, v)) + charge
 
 
 def anchored_gap(
@@ -119,7 +119,7 @@ def anchored_gap(
         landed = penalty.prox(anchor + step * v, step)
         miss, anchor = (landed - anchor) / step, landed  # v - miss is a subgradient there
         bregman = penalty.value(x) - penalty.value(anchor) - (v - miss) @ (x - anchor)
-        gap = objective.loss.fenchel_gap(scores, u) + bregman
+        gap = abs(objective.loss.fenchel_gap(scores, u)) + abs(bregman)
         if (np.abs(miss) <= ROUNDING * sizes).all():
             return min(best, gap + np.abs(miss) @ np.abs(x))
         best = np.fmin(best, gap + dot(np.abs(miss), penalty.diameter()))
@@ -134,30 +134,6 @@ def anchored_gap(
         u = u + absorb(objective, scores, block, miss[index], slack, effort)
         v = -objective.gradient(u)
     return best
-
-
-def rounding_level(
-    objective: Objective, x: Array, scores: Array, u: Array, v: Array, effort: int
-) -> float:
-    """The error in the objective and its bound that rounding alone may cause."""
-    reach = np.abs(scores) + np.abs(objective.offset)
-    terms = abs(objective.loss.value(scores)) + abs(objective.penalty.value(x))
-    terms += (np.abs(v) + objective.tilt_size()) @ np.abs(x) + np.abs(u) @ reach / 16
-    curvatures = filled(objective.loss.curvature(scores), len(scores))
-    squares = curvatures @ (reach * reach)
-    if effort > 1:  # the sums in Ax may cancel
-        squares += squared_size(objective, x, scores)
-    level = ROUNDING * terms + (16 * EPSILON) ** 2 * squares
-    return with_dust(objective, x, level) if effort > 1 else level
-
-
-def has_run_off(objective: Objective, x: Array, scores: Array) -> bool:
-    """Whether the terms of Ax cancel by more than is `credible`, or than an intercept takes up."""
-    curvatures = filled(objective.loss.curvature(scores), len(scores))
-    each = objective.operator.squared_adjoint(curvatures) * (x * x)
-    most = curvatures @ credible(np.full(len(scores), np.inf), scores, objective.offset) ** 2
-    data = curvatures.sum() * np.max(np.abs(objective.offset), initial=0.0) ** 2
-    return bool(each.sum() > 1e4 * most + min(100 * each[objective.intercepts].sum(), 1e28 * data))
 
 
 def squared_size(objective: Objective, x: Array, scores: Array) -> float:

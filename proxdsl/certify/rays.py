@@ -17,12 +17,11 @@ from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING, least_change
 from proxdsl.certify.composed import LEFTOVER, SWEEPS
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.divergence import CLEARLY, keeps_bending
+from proxdsl.certify.divergence import CLEARLY, FAR, keeps_bending, stretched
 from proxdsl.certify.state import State
 from proxdsl.operators import Stacked
 from proxdsl.operators.sizes import drift_of, term_sizes, touches
 
-FAR = 1e40  # a convex function that still falls at this multiple of x's size never turns
 HIDDEN = 100 * LEFTOVER  # a term this small beside others is lost when those cancel
 NEARLY = 1e-5  # a way whose rows cancel this well is worth mending
 
@@ -133,7 +132,7 @@ def falls_along(objective: Objective, x: Array, way: Array, share: float) -> boo
     if not (way.any() and np.isfinite(way).all()):
         return False
     start = objective.tightened(x)
-    way = way * (FAR * max(np.abs(start).max(), 1.0) / np.abs(way).max())
+    way = stretched(way, max(np.abs(start).max(), 1.0))
     (near, _), (far, terms) = (value_along(objective, start, t * way, share) for t in (0.5, 1.0))
     if far < near - LEFTOVER * (terms + dot(objective.tilt_size(), np.abs(way))):
         return True

@@ -1,7 +1,12 @@
-"""What floating point lets a certificate say: the range of the data, and an optimum of zero."""
+"""The part of a gap that rounding explains. It is the only way to be optimal beyond `tol`.
+
+The level at x grows with x's terms, so a point that has run off along a flat direction could excuse
+any gap. It therefore counts only as far as the data vouch for it, whatever x is.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,52 +17,114 @@ from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.operators.sizes import scattered, term_sizes
 
-SMALLEST = 1e-140  # of the numbers whose squares can be added up
+NOISE = ROUNDING / 4  # of a sum, as a share of its terms
+MOST_CANCELLED = 1e6  # the ratio of a sum's terms to the data that it is measured from
+MOST_EXCUSED = 1e-9  # by x's own terms: a share of the optimum, or if that is 0, of the origin's
 
 
-def check_range(objective: Objective) -> None:
-    """Refuse data so small that the squares of the residuals, of the slopes or of x underflow."""
-    pieces, parts = pieces_of(objective.penalty), list[Any]([objective, *objective.links])
-    sizes = [np.abs(getattr(piece, "centre", 0.0)).max() for piece, _ in pieces]
-    for part in parts:
-        offset = filled(part.offset, part.operator.height)
-        if largest := np.abs(offset).max(initial=0.0):
-            slopes = np.abs(part.operator.adjoint(offset / largest))
-            sizes += (gains := [slopes[at].max(initial=0.0) for _, at in pieces])
-            if part is objective and objective.loss.quadratic:
-                sizes += [largest, largest * max(gains), ratio(largest, max(gains))]
-    if any(0 < size < SMALLEST for size in sizes):
-        raise FloatingPointError("the data are so small that their products underflow")
+class Rounding:
+    """At x, with its scores, a dual point for each link, and a subgradient v of h."""
+
+    def __init__(
+        self, objective: Objective, x: Array, scores: Array, v: Array, duals: Sequence[Array] = ()
+    ) -> None:
+        self.objective, self.x, self.scores, self.v = objective, x, scores, v
+        self.linked = list(zip(objective.links, duals, strict=True))
+        self.value = objective.value(x, scores)
+        self.slopes = np.abs(objective.loss.gradient(scores))
+        self.curvatures = filled(objective.loss.curvature(scores), len(scores))
+
+    def level(self, bound: float, is_thorough: bool = True) -> float:
+        """Only a thorough look spends products with A on the terms that cancel in Ax."""
+        objective, size = self.objective, abs(self.value)
+        sizes = term_sizes(objective.operator.apply, self.x, 0.0) if is_thorough else 0.0
+        level = self.at_point(sizes, bound)
+        if not np.isfinite(level := self.with_dust(level) if is_thorough else level):
+            return 0.0
+        if size <= level:  # the optimum may be zero
+            size = size_at_origin(objective, len(self.x)) or np.inf
+        if level > MOST_EXCUSED * size:
+            level = min(level, self.of_offsets() + MOST_EXCUSED * size)
+        return level + self.of_shifts(sizes) if is_thorough else level
+
+    def of_offsets(self) -> float:
+        """What the rounding of the offsets alone does, as in a response near 1e12."""
+        if is_on_edge(self.objective, self.scores):
+            return 0.0
+        by_links = sum(np.sum(np.abs(y * link.offset)) for link, y in self.linked)
+        return self.in_loss(2 * np.abs(self.objective.offset)) + 2 * NOISE * by_links
+
+    def of_shifts(self, sizes: Array) -> float:
+        """What columns near 1e12 do beside an intercept. Their terms are alike in all rows."""
+        objective = self.objective
+        if not objective.intercepts or np.ptp(sizes) > 1e3 * np.max(np.abs(objective.offset)):
+            return 0.0
+        return min(self.curvatures @ (4 * NOISE * sizes) ** 2, 1e-3 * abs(self.value))
+
+    def in_loss(self, sizes: Array) -> float:
+        """The loss's error, if its scores add up terms of these sizes."""
+        noise = filled(NOISE * sizes, len(self.scores))
+        return self.slopes @ noise / 4 + self.curvatures @ (noise * noise)
+
+    def at_point(self, sizes: Array, bound: float) -> float:
+        objective, x, scores = self.objective, self.x, self.scores
+        terms = abs(objective.loss.value(scores)) + abs(objective.penalty.value(x))
+        level = ROUNDING * (terms + dot(objective.tilt_size(), np.abs(x)))
+        level += self.in_loss(credible(sizes, scores, objective.offset))
+        by_duals = ROUNDING * np.abs(self.v) @ np.abs(x)
+        for link, y in self.linked:
+            sizes = term_sizes(link.operator.apply, x, 0.0)
+            by_duals += NOISE * np.abs(y) @ credible(sizes, link.image(x), link.offset)
+        if self.linked:  # their duals can grow without limit
+            by_duals = min(by_duals, 100 * (level + self.blur(level + max(bound, 0.0) / 10)))
+        return level + by_duals
+
+    def blur(self, slight: float) -> float:
+        """What x's rounding does to g + h, and to any link beside which the rest is `slight`."""
+        objective, x = self.objective, self.x
+        blurred = x + ROUNDING * np.abs(x).max(initial=0.0) * scattered(len(x), 1)
+        unlinked = objective.unlinked_value(blurred, objective.scores(blurred))
+        blur = abs(unlinked - objective.unlinked_value(x, self.scores))
+        for link in objective.links:
+            if abs(self.value - (value := link.function.value(link.image(x)))) <= slight:
+                blur += abs(link.function.value(link.image(blurred)) - value)
+        return blur if np.isfinite(blur) else 0.0
+
+    def with_dust(self, level: float) -> float:
+        """The level, and the terms that are within rounding of zero if no others are left.
+
+        Beside other terms they excuse nothing, however steep they are: the optimum is then not 0.
+        """
+        objective, x = self.objective, self.x
+        values = term_values(objective, x)
+        blur, share = np.zeros(len(values)), 1.0
+        for part in list[Any]([objective, *objective.links]):
+            sizes = term_sizes(part.operator.apply, x, 0.0)
+            trusted = credible(sizes, part.operator.apply(x) + part.offset, part.offset)
+            share = np.min(ratio(trusted, sizes), where=sizes > 0, initial=share)
+        for which in (0, 1):
+            for side in (share * ROUNDING, -share * ROUNDING):
+                blurred = objective.tightened(x + side * x * scattered(len(x), which))
+                change = np.abs(term_values(objective, blurred) - values)
+                blur = np.maximum(blur, np.where(np.isfinite(change), change, 0.0))
+        dust = np.minimum(blur, np.abs(values)).sum()
+        return level + dust if abs(values.sum()) <= level + dust else level
 
 
 def credible(sizes: Array, z: Array, offset: Array) -> Array:
-    """The sizes of z's terms, up to a million times the data that z is measured from.
-
-    An x that has run off along a flat direction has terms that the optimum need not have.
-    """
-    if is_zero(offset):
-        return sizes
-    return np.minimum(sizes, np.abs(z) + 1e6 * np.max(np.abs(offset)))
+    """The size of all that z adds up, where its product has terms of these `sizes`."""
+    if not is_zero(offset):
+        sizes = np.minimum(sizes, MOST_CANCELLED * np.max(np.abs(offset)))
+    return sizes + np.abs(z) + np.abs(offset)
 
 
-def with_dust(objective: Objective, x: Array, level: float) -> float:
-    """The rounding `level`, and the terms that are within rounding of zero if no others are left.
-
-    Beside other terms they excuse nothing, however steep they are: the optimum is then not zero.
-    """
-    values = term_values(objective, x)
-    blur, share = np.zeros(len(values)), 1.0
-    for part in list[Any]([objective, *objective.links]):
-        sizes = term_sizes(part.operator.apply, x, 0.0)
-        trusted = credible(sizes, part.operator.apply(x) + part.offset, part.offset)
-        share = np.min(ratio(trusted, sizes), where=sizes > 0, initial=share)
-    for which in (0, 1):
-        for side in (share * ROUNDING, -share * ROUNDING):
-            blurred = objective.tightened(x + side * x * scattered(len(x), which))
-            change = np.abs(term_values(objective, blurred) - values)
-            blur = np.maximum(blur, np.where(np.isfinite(change), change, 0.0))
-    dust = np.minimum(blur, np.abs(values)).sum()
-    return level + dust if abs(values.sum()) <= level + dust else level
+def size_at_origin(objective: Objective, width: int) -> float:
+    """Of the objective's finite terms, at zero and at the nearest point that h allows."""
+    origin = np.zeros(width)
+    with np.errstate(all="ignore"):
+        points = origin, objective.penalty.prox(origin, 0.0)
+        sizes = np.abs([term_values(objective, objective.tightened(x)) for x in points])
+    return float(sizes.sum(axis=1, where=np.isfinite(sizes)).max())
 
 
 def term_values(objective: Objective, x: Array) -> Array:

@@ -38,6 +38,11 @@ class State:
         self.duals, self.rounding = duals, rounding
         self.gap = None if value is None else self.gap_of(value)
 
+    @property
+    def leans_on_rounding(self) -> bool:
+        """Whether `tol` alone did not cover the gap."""
+        return 0 < self.rounding < math.inf
+
     def gap_of(self, value: float) -> float | None:
         """The relative gap of any point at which the objective is `value`."""
         if self.bound is None or self.value is None:

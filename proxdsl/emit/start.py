@@ -8,7 +8,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, ratio
 from proxdsl.calculus import Function, Objective
-from proxdsl.certify.rounding import check_range
+from proxdsl.certify.range import check_range
 
 NO_STEP = 1e-300  # a prox with this step is the projection on the domain
 

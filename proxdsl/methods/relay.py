@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 
 from proxdsl.arrays import Array
@@ -68,8 +67,7 @@ def is_refuted(other: State, task: Task, known: State, tol: float) -> bool:
         return False
     own = other.source[0]
     worse_by = own.sense * (own.value(other.value) - task.value(known.value))
-    leans_on_rounding = 0 < other.rounding < math.inf
-    return worse_by > 10 * tol * abs(other.value or 0.0) and not leans_on_rounding
+    return worse_by > 10 * tol * abs(other.value or 0.0) and not other.leans_on_rounding
 
 
 def untried(tried: set[str], methods: list[Method]) -> list[Method]:

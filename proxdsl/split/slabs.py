@@ -20,6 +20,7 @@ from proxdsl.tape import assume, derive
 
 Box = tuple[Array, Array]
 LARGEST_AFFINE_SET = 2**24  # entries of its matrix, which is factored
+DEEPEST_CORNER = 1e4  # below zero, beside a sum's bounds: x is measured from it, and loses digits
 WORST_CONDITION = 1e6  # a projection's error grows with it, and no certificate would show that
 
 
@@ -63,7 +64,7 @@ def constrained(
     blocks = Whole() if slab else summed_lanes(first) if len(sums) == 1 else None
     if blocks and not assume(can_reach, blocks, normal, low, high, *(box or (-np.inf, np.inf))):
         raise Infeasible(f"no point satisfies {listed} within the other bounds")
-    if blocks and box and only_box and assume(is_simplex, blocks, normal, high, *box):
+    if blocks and box and only_box and assume(is_simplex, blocks, normal, low, high, *box):
         least, most = (derive(budget, blocks, normal, box[0], end) for end in (low, high))
         return Simplex(blocks, normal, box[0], least, most), f"the simplex of {listed}"
     if slab:
@@ -101,9 +102,14 @@ def budget(blocks: Blocks, normal: Array, corner: Array, end: Array) -> Array:
     return np.maximum(end - blocks.total(normal * corner), 0.0)
 
 
-def is_simplex(blocks: Blocks, normal: Array, high: Array, lower: Array, upper: Array) -> bool:
+def is_simplex(
+    blocks: Blocks, normal: Array, low: Array, high: Array, lower: Array, upper: Array
+) -> bool:
     """Whether the lower bounds and the sums alone keep each entry below its upper bound."""
     if not ((normal > 0).all() and np.isfinite(lower).all() and np.isfinite(high).all()):
+        return False
+    depth = blocks.total(normal * np.maximum(-lower, 0.0))
+    if np.any(depth > DEEPEST_CORNER * np.minimum(np.abs(low), np.abs(high))):
         return False
     reach = blocks.spread(budget(blocks, normal, lower, high)) / normal
     # At equality, rounding could carry an entry past its bound, but not from a corner at zero.

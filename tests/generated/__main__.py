@@ -37,7 +37,8 @@ def main(first, count, method="auto"):
         found = [(models, "model", verdict(model, ours))]
         if seed % TWINNED == 0 and ours.status in RIGHT:
             twin, kind = twin_of(model, ours)
-            found.append((twins, f"{kind} twin", relation(model, ours, watched(twin, options))))
+            own = relation(model, ours, twin, watched(twin, options))
+            found.append((twins, f"{kind} twin", own))
         for tally, name, own in found:
             tally[own.split(":")[0]] += 1
             if own not in RIGHT[:3]:

@@ -178,7 +178,9 @@ class RandomModel:
         y = matrix @ w.value + self.pick([0.0, 0.01, 1.0, 1.0]) * random.normal(size=count)
         y = random.normal(size=count) / 4 if table is words.FADING else y
         text = f"({self.product((matrix + origins)[rows], variable)}{text} - {self.name(y[rows])})"
-        losses = self.applied(table, Pair(text, matrix @ w + b - y), rows)
+        # A row of no weight reads nothing in CVXPY, whose cones would hold its score back.
+        scores = cp.multiply(weights > 0, matrix @ w + b - y)
+        losses = self.applied(table, Pair(text, scores), rows)
         return Pair(f"sum({self.scaled(written, losses.text)})", weights @ losses.cvxpy)
 
     def affine(self, variable=None, plain=0.25):

@@ -97,7 +97,7 @@ def verdict(model, ours):
             status = "infeasible"
     if status.startswith(ours.status):
         return ours.status
-    if ours.status == "unbounded" and (falls(model) or fades(model)):
+    if ours.status == "unbounded" and (slides(model, status) or falls(model) or fades(model)):
         return "unbounded"
     if status not in RIGHT or (ours.status == "unbounded" and passes_optimum(model)):
         return UNJUDGED
@@ -129,7 +129,9 @@ def verdict_on_point(model, ours, status, claimed):
         return "optimal"
     both = f": {own.value:.10g} at our point, {theirs.value:.10g} at CVXPY's"
     if own.value > theirs.value + 2 * theirs.charge(multipliers) + allowed:
-        return "not optimal" + both
+        # The multipliers of an inaccurate point don't tell what its violations have gained it.
+        is_unsound = status != "optimal" and theirs.breach > FLOOR + own.breach
+        return UNJUDGED if is_unsound else "not optimal" + both
     if own.value < theirs.value and own.charge(multipliers) > allowed:
         return "below the optimum" + both
     return RIGHT[-1] + both
@@ -147,6 +149,25 @@ def passes_optimum(model):
             best
         ) - FLOOR:
             return True
+    return False
+
+
+def slides(model, status):
+    """Whether one entry can leave CVXPY's optimum for ever, as a curve of its argument falls."""
+    if not (status == "optimal" and model.curved):
+        return False
+    best = Measure.of(model)
+    for variable in model.objective.variables():
+        start = variable.value
+        for step in np.vstack([np.eye(variable.size), -np.eye(variable.size)]):
+            values = []
+            for length in (0, 1, 2, 1e6):
+                variable.save_value(start + length * step.reshape(variable.shape))
+                own = Measure.of(model)
+                values.append(own.value if own.breach <= best.breach + FLOOR / 1e6 else np.inf)
+            variable.save_value(start)
+            if values[0] > values[1] > values[2] >= values[3]:
+                return True
     return False
 
 
@@ -185,16 +206,29 @@ def twin_of(model, ours):
     return RandomModel(model.seed, model.disguise.kinds ^ {kind}), kind
 
 
-def relation(model, first, second):
-    """The verdict on two outcomes for one model. CVXPY is asked only whether it fades."""
+def relation(model, first, twin, second):
+    """The verdict on the outcomes for a model and its twin. CVXPY solves neither.
+
+    Shifted columns put rounding errors in the values, so CVXPY's expressions have the last word.
+    """
     if second.status not in RIGHT:
         return second.status
     if {first.status, second.status} == {"optimal", "unbounded"} and fades(model):
         return AT_A_LIMIT
     if first.status != second.status:
         return f"{second.status}, but its model is {first.status}"
-    is_far = abs(first.value - second.value) > 2 * TOL * abs(first.value) + FLOOR
-    return "another value" if is_far else first.status
+    if not are_far(first.value, second.value):
+        return first.status
+    model.assign(first.point)
+    twin.assign(second.point)
+    rounding = model.rounding_of_shifts() + twin.rounding_of_shifts()
+    is_rounding = abs(first.value - second.value) <= rounding
+    is_same = is_rounding and not are_far(Measure.of(model).value, Measure.of(twin).value)
+    return first.status if is_same else "another value"
+
+
+def are_far(value, other):
+    return abs(value - other) > 2 * TOL * abs(value) + FLOOR
 
 
 def judged(model, **options):

@@ -12,8 +12,8 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Boxed, Function, Interval, Link, Objective, Weighted
 from proxdsl.certify import State
 from proxdsl.certify.composed import is_swamped
+from proxdsl.certify.range import check_range
 from proxdsl.certify.rays import box_of
-from proxdsl.certify.rounding import check_range
 from proxdsl.emit.splitting.anderson import Anderson
 from proxdsl.emit.splitting.judge import Judge
 from proxdsl.emit.splitting.saddle import Saddle

@@ -19,7 +19,6 @@ from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
 MOST_STATES = 1200  # in one second try
-MOST_EXCUSED = 1e-9  # a gap that rounding explains, where `tol` asks for less still
 
 
 def with_second_tries(prepare: Prepare, patience: int = -1) -> Prepare:
@@ -51,7 +50,7 @@ def is_doubtful(objective: Objective, state: State) -> bool:
     if state.status == "optimal" and state.gap is None:
         return True
     if state.status in ("optimal", "unbounded"):
-        return 0 < state.rounding < np.inf or is_swamped(objective, state.x)
+        return state.leans_on_rounding or is_swamped(objective, state.x)
     return state.status != "infeasible"
 
 
@@ -101,8 +100,7 @@ class Retry:
         last.x = np.clip(found.point(last.x), *self.box)
         if last.status == "optimal":
             last = certify_by_bound(self.objective, last.x, last, self.tol)
-        # Along a flat direction x may have grown without need, so its rounding excuses little.
-        return (last.gap or 0.0) <= max(self.tol, MOST_EXCUSED) and self.accepts(last)
+        return self.accepts(last)
 
     def solved(self, objective: Objective) -> Generator[State, None, State]:
         last = State(self.state.x)
