@@ -13,6 +13,7 @@ import proxdsl
 from proxdsl.kernels import quadratic
 from proxdsl.methods.working_set import model as small_model
 from proxdsl.methods.working_set.hessian import Hessian
+from proxdsl.methods.working_set.method import rounds_for
 
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
 GROUP_LASSO = "0.5*sumsq(X@w + b - y) + lam*group_norm(w, 5) over w, b"
@@ -177,3 +178,11 @@ def test_coefficients_whose_squares_would_underflow_are_refused(penalty):
     X, y = 1e100 * random.normal(size=(20, 6)), 1e-100 * random.normal(size=20)
     with pytest.raises(proxdsl.ModelError, match="underflow"):
         proxdsl.solve(f"sumsq(X@w - y) + {penalty}", X=X, y=y)
+
+
+def test_an_infinite_slope_at_the_edge_of_a_domain_proves_nothing():
+    problem = proxdsl.Problem("sum(-entr(A@w + 1))", A=[[1.0]])
+    with np.errstate(all="ignore"):
+        rounds = rounds_for(problem._plan().task.objective, None, 1e-6)
+        rounds.problem.start_at(np.array([-1.0]))
+        assert rounds.evidence().state(0.0, 1e-6).status == "running"

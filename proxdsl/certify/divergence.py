@@ -70,12 +70,17 @@ def fades(objective: Objective, x: Array) -> bool:
     rounding = 1e3 * ROUNDING * (size + dot(np.abs(x), objective.tilt_size()))
 
     def never_turns(direction: Array) -> bool:
-        back, far = x - direction, x + 1e3 * direction
+        drift = drift_of(objective.operator, direction, CLEARLY)
+        if not (is_moved := (drift != 0) & ~is_live).any():
+            return False
+        # A short direction may only lead downhill, so the look ahead is long beside the scores too.
+        ahead = 1e3 * max(np.abs(scores[is_moved]).max() / np.abs(drift).max(), 1.0)
+        back, far = x - direction, x + ahead * direction
         earlier = objective.value(back, objective.scores(back)) - objective.penalty.value(back)
         has_fallen = earlier > now - objective.penalty.value(x) + rounding  # g has, not just h
         if not (has_fallen and objective.value(far, objective.scores(far)) <= now + rounding):
             return False
-        return keeps_bending(loss, drift_of(objective.operator, direction, CLEARLY))
+        return keeps_bending(loss, drift)
 
     ways = [filled(objective.penalty.flat(null_part_on_rows(is_live, objective, way)), len(x))]
     ways += [way] if abs(now) < 1e6 * rounding else []

@@ -75,10 +75,11 @@ class Prover:
         """The slopes along the free columns, and whether they are only rounding error."""
         if self.is_lone:
             stray = self.rows.dot(u)
-            return stray, bool(stray[0] ** 2 <= self.squares[0, 0] * u.dot(u))
+            return stray, bool(stray[0] ** 2 <= self.squares[0, 0] * u.dot(u) < math.inf)
         lanes = u.reshape(self.rows.shape[1], -1)
-        stray = self.rows @ lanes
-        return stray.ravel(), bool((stray * stray <= self.squares @ (lanes * lanes)).all())
+        stray, noise = self.rows @ lanes, self.squares @ (lanes * lanes)
+        # At the edge of its domain, a loss may have an infinite slope.
+        return stray.ravel(), bool(((stray * stray <= noise) & (noise < math.inf)).all())
 
     def balanced(self, u: Array) -> tuple[Array, bool]:
         """u after the free entries' own Newton step, and whether that leaves them no slope."""
