@@ -67,6 +67,7 @@ def test_these_get_no_false_proof(seed):
         pytest.param(500124, "rescaled", id="the slope at a singular log_det excuses no gap"),
         pytest.param(800487, "shifted", id="a tiny part of a way is not falling for ever"),
         pytest.param(801660, "sparse", id="nor is a short way downhill"),
+        pytest.param(804019, "shifted", id="an affine set takes steps that have underflowed"),
     ],
 )
 def test_these_twins_get_no_false_proof(seed, kind):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, clip, dot
+from proxdsl.arrays import EPSILON, Array, clip, dot, filled
 from proxdsl.calculus.changes import Changed
 from proxdsl.calculus.function import Function
 from proxdsl.calculus.level import find_multiplier, relative_steps
@@ -104,7 +104,7 @@ class AffineSet(Function):
         return self.nearest(v, 1.0, 0.0)
 
     def nearest(self, v: Array, step: Array, levels: Array) -> Array:
-        steps = relative_steps(relative_steps(step) * self.units**2)
+        steps = filled(relative_steps(relative_steps(step) * self.units**2), len(v))
         # The second pass takes out the first one's rounding error, whatever the steps' range.
         for lift in (self.right_inverse(steps), self.rows.T):
             v = v - lift @ (self.rows @ (self.units * v) - levels) / self.units

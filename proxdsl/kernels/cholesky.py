@@ -25,7 +25,7 @@ def extend(
             factor[i, a] = factor[a, i]
     for top in range(known, size, 4):  # the new rows among themselves, 4 × 4 entries at a time
         for left in range(known, top + 1, 4):
-            cross(factor, top, left, size - 1, spare)
+            cross(factor[top:size], factor[left:size], left, spare)
             for c in range(left, min(left + 4, size)):
                 inverse = 1 / factor[c, c] if left < top else 0.0
                 for a in range(max(top, c), min(top + 4, size)):

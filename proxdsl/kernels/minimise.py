@@ -14,7 +14,7 @@ from proxdsl.kernels.face import CREDIT, ROWS, STALE, WANTED, WASTE, Face, follo
 from proxdsl.kernels.newton import newton_step
 from proxdsl.kernels.penalty import LEFT, LENGTH, LOWER, RIGHT, UPPER, Penalty
 from proxdsl.kernels.primitives import axpy, clear, inner
-from proxdsl.kernels.quadratic import COUPLED, GRAM, Quadratic, image
+from proxdsl.kernels.quadratic import GRAM, WEIGHTED, Quadratic, image
 from proxdsl.kernels.small import Point, Scratch, try_point
 from proxdsl.kernels.sweep import (
     BEND,
@@ -56,7 +56,7 @@ def minimise(
     It stops early, with an infinite work, once a Gram matrix would have been cheaper.
     """
     size, ledger = len(w), face.ledger
-    room, layers = max(size, int(ledger[ROWS])) + size // 8 + 16, q.lanes + (q.form == COUPLED)
+    room, layers = max(size, int(ledger[ROWS])) + size // 8 + 16, q.lanes + (q.form >= WEIGHTED)
     states = aligned_zeros(2 * layers, q.length)
     at = Point(w, slopes, states[:layers])
     spare = Scratch(np.arange(room), np.arange(room), states[layers:], np.empty((6, room)))

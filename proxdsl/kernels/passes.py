@@ -1,4 +1,5 @@
-"""Products of a few vectors with a matrix that BLAS can't serve in float64: float32 or sparse.
+"""Products of a few vectors with a matrix, where BLAS is no match: it can't give float64 results
+from float32 or sparse data, and for several vectors it copies the whole matrix first.
 
 A matrix is read line by line, as it is stored. `dots` gives each line's inner products with the
 vectors, and `sums` adds up the lines with each vector as the weights.
@@ -9,30 +10,47 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.kernels.primitives import combine, products, sparse_axpy, sparse_inner
+from proxdsl.compiler import borrowing
+from proxdsl.kernels.primitives import (
+    POSITIONS,
+    combine,
+    cross,
+    products,
+    sparse_axpy,
+    sparse_inner,
+)
 
 BAND, STRIP = 8, 2048  # lines, and entries of a line, that stay in the cache for all vectors
 SHORT = 32  # entries of a sparse line
 
 
 def dense_dots(matrix: Array, vectors: Array, out: Array, first: int, last: int) -> None:
-    positions = np.arange(BAND)
-    for top in range(first, last, BAND):
-        lines, band = positions[: last - top], matrix[top:]
-        for k in range(len(vectors)):
-            products(band, lines, 0, vectors[k], out[k, top:])
+    dots_by_fours(matrix[first:last], vectors, out, first, np.empty(16))
 
 
+def dots_by_fours(matrix: Array, vectors: Array, out: Array, skip: int, tile: Array) -> None:
+    crossed = min((len(vectors) + 1) // 4 * 4, len(vectors))  # one or two go faster alone
+    for top in range(0, len(matrix), 4):
+        band = matrix[top : top + 4]
+        for k in range(0, crossed, 4):
+            cross(band, vectors[k:], vectors.shape[1], tile)
+            for b in range(min(4, crossed - k)):
+                for a in range(len(band)):
+                    out[k + b, skip + top + a] = tile[4 * a + b]
+        for k in range(crossed, len(vectors)):
+            products(band, POSITIONS[: len(band)], 0, vectors[k], out[k, skip + top :])
+
+
+@borrowing
 def dense_sums(matrix: Array, vectors: Array, out: Array, first: int, last: int) -> None:
-    positions = np.arange(BAND)
     for top in range(first, last, BAND):
-        lines, band = positions[: last - top], matrix[top:]
-        for left in range(0, matrix.shape[1], STRIP):
+        lines, band = POSITIONS[: min(BAND, last - top)], matrix[top:]
+        for left in range(0, out.shape[1], STRIP):
             for k in range(len(vectors)):
-                right = min(left + STRIP, matrix.shape[1])
-                combine(vectors[k, top:], band, lines, left, out[k, left:right])
+                combine(vectors[k, top:], band, lines, left, out[k, left : left + STRIP])
 
 
+@borrowing
 def sparse_dots(
     values: Array, places: Array, starts: Array, vectors: Array, out: Array, first: int, last: int
 ) -> None:

@@ -10,6 +10,8 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.compiler import compiled_as
 
+POSITIONS = np.arange(64)  # for `products` and `combine`, to name the first rows
+
 
 def dot_loop(x: Array, y: Array) -> float:
     total = 0.0
@@ -168,13 +170,12 @@ def combine(weights: Array, matrix: Array, rows: Array, first: int, out: Array) 
     out += weights[: len(rows)] @ matrix[rows, first : first + len(out)]
 
 
-def cross_loop(matrix: Array, top: int, other: int, last: int, out: Array) -> None:
-    a, b = matrix[top, :other], matrix[min(top + 1, last), :other]
-    c, d = matrix[min(top + 2, last), :other], matrix[min(top + 3, last), :other]
-    p, q = matrix[other], matrix[min(other + 1, last)]
-    r, s = matrix[min(other + 2, last)], matrix[min(other + 3, last)]
+def cross_loop(left: Array, right: Array, length: int, out: Array) -> None:
+    last, end = len(left) - 1, len(right) - 1
+    a, b, c, d = left[0], left[min(1, last)], left[min(2, last)], left[min(3, last)]
+    p, q, r, s = right[0], right[min(1, end)], right[min(2, end)], right[min(3, end)]
     ap = aq = ar = as_ = bp = bq = br = bs = cp = cq = cr = cs = dp = dq = dr = ds = 0.0
-    for i in range(len(a)):  # sixteen products for eight reads
+    for i in range(length):  # sixteen products for eight reads
         ap, aq, ar, as_ = ap + a[i] * p[i], aq + a[i] * q[i], ar + a[i] * r[i], as_ + a[i] * s[i]
         bp, bq, br, bs = bp + b[i] * p[i], bq + b[i] * q[i], br + b[i] * r[i], bs + b[i] * s[i]
         cp, cq, cr, cs = cp + c[i] * p[i], cq + c[i] * q[i], cr + c[i] * r[i], cs + c[i] * s[i]
@@ -185,9 +186,10 @@ def cross_loop(matrix: Array, top: int, other: int, last: int, out: Array) -> No
 
 
 @compiled_as(cross_loop)
-def cross(matrix: Array, top: int, other: int, last: int, out: Array) -> None:
-    """The 4 × 4 inner products of the rows from `top` on with those from `other` on, over the
-    first `other` columns. The `last` row stands in for any beyond it.
+def cross(left: Array, right: Array, length: int, out: Array) -> None:
+    """The 4 × 4 inner products of two matrices' first rows, over the first `length` columns.
+
+    A matrix's last row stands in for any beyond it.
     """
-    rows, others = (np.minimum(np.arange(row, row + 4), last) for row in (top, other))
-    out[:16] = (matrix[rows, :other] @ matrix[others, :other].T).ravel()
+    rows, others = (own[np.minimum(range(4), len(own) - 1), :length] for own in (left, right))
+    out[:16] = (rows @ others.T).ravel()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from proxdsl.arrays import Array
 from proxdsl.compiler import inlined
 from proxdsl.kernels.primitives import (
+    POSITIONS,
     axpy,
     clear,
     combine,
@@ -35,7 +36,7 @@ class Quadratic(NamedTuple):
 
     W weighs each lane by its row of `weights`, or all by the only one. COUPLED lanes are those
     of a softmax: W is diag(h) - h pᵀ in each row of the data, and `weights` holds h, then p.
-    A state has a row for each lane, and a last one for Σ p · C d.
+    A state has a row for each lane, and a last one for Σ p · C d. Other weights use that as room.
     """
 
     form: int
@@ -114,27 +115,59 @@ def weighted_push(q: Quadratic, column: int, change: float, weights: Array, y: A
 
 def images(q: Quadratic, members: Array, state: Array, out: Array) -> None:
     """`image` for several entries."""
-    if q.form == GRAM or q.storage == SPARSE or q.lanes > 1:
+    is_plain = q.form != GRAM and q.form != COUPLED and q.storage != SPARSE
+    if not (is_plain and are_whole_columns(q, members)):
         for a in range(len(members)):
             out[a] = image(q, members[a], state)
         return
     if q.storage == COARSE:
-        products(q.coarse, members, 0, state[0, : q.length], out)
+        dense_images(q, q.coarse, members, state, out)
     else:
-        products(q.dense, members, 0, state[0, : q.length], out)
+        dense_images(q, q.dense, members, state, out)
     for a in range(len(members)):
         out[a] *= q.gain
 
 
+@inlined
+def are_whole_columns(q: Quadratic, members: Array) -> bool:
+    """Whether the entries come in runs of all the lanes, of which there aren't too many."""
+    if q.lanes == 1:
+        return True
+    if q.lanes > len(POSITIONS) or len(members) % q.lanes:
+        return False
+    for a in range(0, len(members), q.lanes):
+        for lane in range(q.lanes):
+            if members[a + lane] != members[a] + lane or members[a] % q.lanes:
+                return False
+    return True
+
+
+@inlined
+def dense_images(q: Quadratic, columns: Array, members: Array, state: Array, out: Array) -> None:
+    """Several columns share one reading of the state, or several lanes one of a column."""
+    if q.lanes == 1:
+        products(columns, members, 0, state[0, : q.length], out)
+        return
+    for a in range(0, len(members), q.lanes):
+        products(
+            state, POSITIONS[: q.lanes], 0, columns[members[a] // q.lanes, : q.length], out[a:]
+        )
+
+
 def pushes(q: Quadratic, members: Array, changes: Array, state: Array) -> None:
     """`push` for several entries."""
-    if q.form >= WEIGHTED or q.storage == SPARSE or q.lanes > 1:
+    if q.storage == SPARSE or q.lanes > 1 or (q.form == WEIGHTED and len(members) < 3):
         for a in range(len(members)):
             push(q, members[a], changes[a], state)
-    elif q.storage == COARSE:
-        combine(changes, q.coarse, members, 0, state[0, : q.length])
+        return
+    total = state[int(q.form == WEIGHTED), : q.length]
+    if q.storage == COARSE:
+        combine(changes, q.coarse, members, 0, total)
     else:
-        combine(changes, q.dense, members, 0, state[0, : q.length])
+        combine(changes, q.dense, members, 0, total)
+    if q.form == WEIGHTED:
+        weighted_axpy(1.0, total, q.weights[0], state[0])
+        clear(total)
 
 
 @inlined

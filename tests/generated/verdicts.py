@@ -223,8 +223,9 @@ def relation(model, first, twin, second):
     twin.assign(second.point)
     rounding = model.rounding_of_shifts() + twin.rounding_of_shifts()
     is_rounding = abs(first.value - second.value) <= rounding
-    is_same = is_rounding and not are_far(Measure.of(model).value, Measure.of(twin).value)
-    return first.status if is_same else "another value"
+    one, other = Measure.of(model).value, Measure.of(twin).value
+    is_zero = max(abs(one), abs(other)) <= FLOOR + rounding
+    return first.status if is_rounding and (is_zero or not are_far(one, other)) else "another value"
 
 
 def are_far(value, other):

@@ -1,4 +1,4 @@
-"""The working set's columns: copied, sparse, or all of the user's matrix in place.
+"""The working set's columns: what all kinds can do, and those that are copied, dense or sparse.
 
 The intercept's column comes first. Every other dense column is held less a multiple of it, its
 `shift`: that takes most of the coupling out, and a column far from zero keeps its digits.
@@ -12,18 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, pick
+from proxdsl.arrays import Array
 from proxdsl.far import NUMPY
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.design import Design
 from proxdsl.methods.working_set.memory import (
     NO_COARSE,
-    NO_MATRIX,
     aligned_rows,
     compacted,
     require_single,
 )
-from proxdsl.methods.working_set.source import Compressed, Lines, Source
+from proxdsl.methods.working_set.source import Compressed, Lines
 
 CHUNK = 2**19  # entries that are converted and multiplied at a time
 
@@ -58,19 +57,34 @@ class Columns(ABC):
         """Whether these are few enough for `some`."""
         return True
 
-    def add(self, features: Array) -> None:
-        raise NotImplementedError
+    def by_lane(self, flat: Array) -> Array:
+        return flat[None] if self.lanes == 1 else flat.reshape(-1, self.lanes).T
 
+
+class Growing(Columns):
+    """A choice of the columns, which changes."""
+
+    @abstractmethod
+    def add(self, features: Array) -> None:
+        """Put these columns after the others."""
+
+    @abstractmethod
     def keep(self, places: Array) -> None:
         """Keep only the columns at these places, in this order."""
-        raise NotImplementedError
 
+
+class Dense(Columns):
+    @abstractmethod
+    def summed(self, job: Job, by_row: Array, dtype: type) -> Array:
+        """The sum of the job's results on stretches that cover the columns."""
+
+
+class Chunked(Dense):
+    @abstractmethod
     def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
         """All columns as dense rows, a stretch of them at a time."""
-        raise NotImplementedError
 
     def summed(self, job: Job, by_row: Array, dtype: type) -> Array:
-        """The sum of the job's results on all the stretches."""
         total = None
         for stretch, rows in self.chunks(dtype):
             part = job(NUMPY, rows, by_row[:, stretch].astype(dtype, copy=False))
@@ -81,28 +95,46 @@ class Columns(ABC):
         step = max(CHUNK // self.size, 1024)
         return [slice(top, min(top + step, self.height)) for top in range(0, self.height, step)]
 
-    def by_lane(self, flat: Array) -> Array:
-        return flat[None] if self.lanes == 1 else flat.reshape(-1, self.lanes).T
+
+class Held(Growing):
+    """Columns that are in memory as `lines`, so that the kernel can sweep them."""
+
+    lines: Lines
+
+    def scores(self, w: Array) -> Array:
+        out = np.empty((self.lanes, self.height))
+        self.lines.sums(self.by_lane(w), out)
+        return out.T.ravel()
+
+    def slopes(self, u: Array) -> Array:
+        out = np.empty((self.lanes, self.size))
+        self.lines.dots(self.by_lane(u), out)
+        return out.T.ravel()
 
 
-class Copied(Columns):
-    """The `rows` are the start of `room`, which has space for more."""
+class Copied(Held, Chunked):
+    """The `rows` are the start of `room`, which has space for more, and zeros after each."""
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
-        self.room, self.coarse, self.in_coarse = NO_MATRIX, NO_COARSE, 0
-        self.rows = design.ones[None] if self.size else np.empty((0, self.height))
-        if self.size:
-            self.room, self.shift = self.rows, np.zeros(1)
+        self.coarse, self.in_coarse = NO_COARSE, 0
+        self.room = design.ones[None] if self.size else np.empty((0, self.height))
+        self.shift = np.zeros(1) if self.size else None
+        self.resize(self.size)
+
+    def resize(self, size: int) -> None:
+        self.size, self.rows = size, self.room[:size, : self.height]
+        self.lines = Lines((self.room[:size],), size, self.height)
 
     def add(self, features: Array) -> None:
-        start, self.size = self.size, self.size + len(features)
-        if self.size > len(self.room):
-            most = min(self.size * 2 + max(200, min(2 * self.size, 800)), self.design.width)
+        start, size = self.size, self.size + len(features)
+        if size > len(self.room):
+            most = min(size * 2 + max(200, min(2 * size, 800)), self.design.width)
             self.room = aligned_rows(most, self.height, np.float64)
-            self.room[:start, : self.height] = self.rows
-        self.rows, new = self.room[: self.size, : self.height], self.room[start : self.size]
-        self.design.copy_columns(features, new)
+            self.room[:start, : self.height], self.room[:start, self.height :] = self.rows, 0.0
+        self.resize(size)
+        self.design.copy_columns(features, new := self.room[start:size])
+        new[:, self.height :] = 0.0
         if self.shift is not None:
             self.shift = np.concatenate([self.shift, np.empty(len(features))])
             compiled.CENTRE(new, self.design.ones, self.shift[start:])
@@ -111,14 +143,14 @@ class Copied(Columns):
         if self.in_coarse == self.size:
             compacted(self.coarse, places)
         self.in_coarse = len(places) * (self.in_coarse == self.size)
-        self.rows, self.size = compacted(self.rows, places), len(places)
+        self.resize(len(compacted(self.rows, places)))
         self.shift = None if self.shift is None else self.shift[places]
 
     def scores(self, w: Array) -> Array:
-        return w @ self.rows if self.lanes == 1 else (self.by_lane(w) @ self.rows).T.ravel()
+        return w @ self.rows if self.lanes == 1 else super().scores(w)
 
     def slopes(self, u: Array) -> Array:
-        return self.rows @ u if self.lanes == 1 else (self.rows @ u.reshape(-1, self.lanes)).ravel()
+        return self.rows @ u if self.lanes == 1 else super().slopes(u)
 
     def some(self, places: Array) -> Array:
         return self.rows[places]
@@ -127,10 +159,8 @@ class Copied(Columns):
         """The room in float32. Raises `OverflowError` if the columns' sizes don't allow that."""
         if self.size > len(self.coarse):
             self.coarse, self.in_coarse = aligned_rows(len(self.room), self.height, np.float32), 0
-        new, rounded = (
-            self.rows[self.in_coarse :],
-            self.coarse[self.in_coarse : self.size, : self.height],
-        )
+        new, rounded = (own[self.in_coarse : self.size] for own in (self.room, self.coarse))
+        rounded = rounded[:, : new.shape[1]]  # the intercept's own room is shorter
         rounded[:] = new
         require_single(np.einsum("ij,ij->i", rounded, rounded), lambda unseen: new[unseen].any())
         self.in_coarse = self.size
@@ -141,7 +171,7 @@ class Copied(Columns):
         return ((stretch, room[: self.size, stretch]) for stretch in self.stretches())
 
 
-class Sparse(Columns):
+class Sparse(Held):
     def __init__(self, design: Design) -> None:
         super().__init__(design)
         rows = np.arange(self.height * self.size, dtype=np.uint32)
@@ -173,76 +203,10 @@ class Sparse(Columns):
     def keep(self, places: Array) -> None:
         self.hold(*compiled.TAKE_COMPRESSED(*self.lines.arrays, places))
 
-    def scores(self, w: Array) -> Array:
-        out = np.empty((self.lanes, self.height))
-        self.lines.sums(self.by_lane(w), out)
-        return out.T.ravel()
-
-    def slopes(self, u: Array) -> Array:
-        out = np.empty((self.lanes, self.size))
-        self.lines.dots(self.by_lane(u), out)
-        return out.T.ravel()
-
     def some(self, places: Array) -> Array:
         values, rows, starts = compiled.TAKE_COMPRESSED(*self.lines.arrays, places)
         flat = np.arange(len(places)).repeat(np.diff(starts)) * self.height + rows
         return np.bincount(flat, values, len(places) * self.height).reshape(-1, self.height)
-
-
-class InPlace(Columns):
-    """All of a tall matrix. The kernel sees only its Gram matrix, so it needs no copy."""
-
-    has_only_gram = True
-
-    def __init__(self, design: Design, source: Source) -> None:
-        super().__init__(design)
-        self.source, self.first, self.size = source, self.size, design.width
-        self.keeps_digits = True
-        if self.first:  # any shift will do, so a sample of rows gives it
-            stride = 1 + self.height // 200
-            sample, ones = source.matrix[::stride], design.ones[::stride]
-            if source.row_scale is not None:
-                sample = sample * source.row_scale[::stride, None]
-            shift, squares = ones @ sample / (ones @ ones), np.einsum("ij,ij->j", sample, sample)
-            self.keeps_digits = bool((shift * shift * (ones @ ones) <= 0.9999 * squares).all())
-            shift = shift if source.column_scale is None else shift * source.column_scale
-            self.shift = np.concatenate([[0.0], shift])
-
-    def scores(self, w: Array) -> Array:
-        weights = self.by_lane(w)
-        scores = self.source.forward(weights[:, self.first :])
-        if self.shift is not None:
-            scores += (weights[:, 0] - weights @ self.shift)[:, None] * self.design.ones
-        return scores.T.ravel()
-
-    def slopes(self, u: Array) -> Array:
-        out, vectors = np.empty((self.lanes, self.size)), self.by_lane(u)
-        self.source.backward(vectors, out[:, self.first :])
-        if self.shift is not None:
-            out[:, 0] = vectors @ self.design.ones
-            out -= out[:, :1] * self.shift
-        return out.T.ravel()
-
-    def some(self, places: Array) -> Array:
-        rows, features = np.empty((len(places), self.height)), places - self.first
-        skip = int(features[0] < 0)
-        self.source.copy_columns(features[skip:], rows[skip:])
-        if self.shift is not None:
-            rows[skip:] -= self.shift[places[skip:], None] * self.design.ones
-            rows[:skip] = self.design.ones
-        return rows
-
-    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
-        source, first, stretches = self.source, self.first, self.stretches()
-        if not first and source.is_bare and source.matrix.dtype == dtype:
-            yield from ((stretch, source.matrix[stretch].T) for stretch in stretches)
-            return
-        ones, shifts = (self.design.ones, self.shift[1:]) if first else (0.0, 0.0)
-        room: Array = np.empty(self.size * stretches[0].stop, dtype)
-        for stretch in stretches:
-            chunk = source.recast(stretch, pick(ones, stretch), shifts, room, first)
-            chunk[:first] = pick(ones, stretch)
-            yield stretch, chunk
 
 
 def without_duplicates(values: Array, rows: Array, starts: Array) -> Compressed:

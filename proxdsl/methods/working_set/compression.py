@@ -14,10 +14,11 @@ from proxdsl.arrays import Array, filled
 from proxdsl.atoms.square import Square
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.certify import State
-from proxdsl.methods.working_set.columns import Columns, InPlace
+from proxdsl.methods.working_set.columns import Dense
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.design import Declined, Design
 from proxdsl.methods.working_set.gram import inner_products
+from proxdsl.methods.working_set.in_place import InPlace
 from proxdsl.methods.working_set.remote import Remote
 from proxdsl.methods.working_set.structure import BlockPenalty
 from proxdsl.operators import Matrix
@@ -41,8 +42,8 @@ class Compression:
         curvature = Curvature(loss, offset, loss.curvature(offset), lanes)
         if len(curvature.weights) > 1 or last.linear is not None:
             raise Declined
-        columns: Columns = Remote(design) if design.far else InPlace(design, source)
-        if design.far:
+        columns = Remote(design) if design.far else InPlace(design, source)
+        if isinstance(columns, Remote):
             columns.add(np.arange(design.width)[design.place])
         first, weights = int(design.ones is not None), filled(1.0, design.height)
         weights = curvature.gain * (curvature.weights[0] if len(curvature.weights) else weights)
@@ -50,7 +51,15 @@ class Compression:
         if first:
             levels = (weights * design.ones) @ targets / ((weights * design.ones) @ design.ones)
             targets = targets - np.outer(design.ones, levels)
-        gram, pulls = products(columns, curvature, weights[:, None] * targets)
+        shift = columns.shift
+        if first and isinstance(columns, InPlace) and columns.lean < 0.5:  # they need no copy
+            pulled = weights[:, None] * np.column_stack([design.ones, targets])
+            gram, pulls = products(columns.uncentred(), curvature, pulled)
+            border, shift = design.ones @ pulled, None
+            gram = np.block([[border[0], pulls[:, 0]], [pulls[:, :1], gram]])
+            pulls = np.vstack([border[1:], pulls[:, 1:]])
+        else:
+            gram, pulls = products(columns, curvature, weights[:, None] * targets)
         squares, self.lengths = weights @ (targets * targets), np.sqrt(gram.diagonal())
         factor, images = factored(gram, pulls)
         residuals = squares - np.einsum("ij,ij->j", images, images)
@@ -64,8 +73,8 @@ class Compression:
             self.require_held(design, last, np.sqrt(squares.sum()))
         matrix = np.zeros((design.width + 1, design.width), order="F")
         matrix[:-1, self.order] = factor
-        if columns.shift is not None:
-            matrix[0, self.order] += factor[0, 0] * columns.shift
+        if shift is not None:
+            matrix[0, self.order] += factor[0, 0] * shift
         self.loss, self.operator = Weighted(Square(), 0.5), Matrix(matrix, lanes)
         self.offset = np.concatenate([images.ravel(), np.sqrt(residuals)])
 
@@ -94,7 +103,7 @@ class Compression:
         )
 
 
-def products(columns: Columns, curvature: Curvature, targets: Array) -> tuple[Array, Array]:
+def products(columns: Dense, curvature: Curvature, targets: Array) -> tuple[Array, Array]:
     """The Gram matrix, and the columns' products with the targets."""
     by_row = np.vstack([*curvature.weights, targets.T])
     both = columns.summed(partial(gram_and_pulls, len(curvature.weights)), by_row, np.float64)

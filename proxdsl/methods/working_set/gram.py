@@ -11,7 +11,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.kernels.quadratic import COUPLED
 from proxdsl.methods.working_set import compiled
-from proxdsl.methods.working_set.columns import Columns, Sparse
+from proxdsl.methods.working_set.columns import Columns, Dense, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.memory import NO_MATRIX, aligned_rows, compacted, require_single
 
@@ -80,6 +80,7 @@ class Gram:
             weights = self.weights[0] if len(self.weights) else np.ones(columns.height)
             compiled.SPARSE_GRAM(*columns.lines.arrays, weights, known, self.matrix[known:size])
         else:
+            assert isinstance(columns, Dense)
             job = partial(band_of, self.known, depth, self.coupled)
             band[:] = columns.summed(job, self.weights, dtype)
         self.matrix[:known, known:size] = band[:, :known].T

@@ -24,7 +24,13 @@ from proxdsl.kernels.sweep import BEND, Blocks
 from proxdsl.methods.working_set.columns import Columns, Copied, Sparse
 from proxdsl.methods.working_set.curvature import Curvature
 from proxdsl.methods.working_set.gram import Gram
-from proxdsl.methods.working_set.memory import NO_COARSE, NO_MATRIX, aligned_rows
+from proxdsl.methods.working_set.memory import (
+    NO_COARSE,
+    NO_MATRIX,
+    aligned_rows,
+    padded,
+    with_zeros,
+)
 
 NO_SPARSE = np.empty(0), np.empty(0, np.uint32), np.empty(0, np.int64)
 NO_SLOTS = np.empty((2, 0), np.int64)
@@ -73,7 +79,7 @@ class Hessian:
         self.face.ledger[STALE] = 1.0
 
     def keep(self, places: Array, entries: Array) -> None:
-        """Follow `Columns.keep`, which is yet to be called."""
+        """Follow `Growing.keep`, which is yet to be called."""
         self.gram.keep(places)
         if rows := int(self.face.ledger[ROWS]):
             renamed = np.full(self.columns.size * self.columns.lanes, -1)
@@ -160,12 +166,8 @@ class Hessian:
 
     def quadratic(self) -> Quadratic:
         columns, curvature, gram = self.columns, self.curvature, self.gram
-        form, weights, lanes, length = (
-            curvature.form,
-            curvature.weights,
-            columns.lanes,
-            columns.height,
-        )
+        form, weights = curvature.form, curvature.weights
+        lanes, length = columns.lanes, columns.height
         price, arrays = gram.price(), NO_SPARSE
         # A few long columns are swept faster than BLAS multiplies them.
         at_once = length > 8 * columns.size > 64 and gram.depth == 1 and not columns.design.sparse
@@ -181,6 +183,8 @@ class Hessian:
             gram.known, gram.matrix = 0, NO_MATRIX
             rounds = self.may_round and columns.rows.size > IN_CACHE
             matrix = columns.rounded() if rounds else columns.room
+            length = min(padded(length), columns.room.shape[1])
+            weights = with_zeros(weights, length) if len(weights) else weights
         storage = SPARSE if matrix is None else DENSE if matrix.itemsize == 8 else COARSE
         dense = matrix if storage == DENSE else NO_MATRIX
         coarse = matrix if storage == COARSE else NO_COARSE

@@ -11,9 +11,20 @@ from proxdsl.arrays import Array
 NO_MATRIX, NO_COARSE = np.empty((0, 0)), np.empty((0, 0), np.float32)
 
 
+def padded(length: int) -> int:
+    """A length over which a compiled loop needs no slow steps of one entry."""
+    return length + -length % (32 if length > 200 else 16)
+
+
+def with_zeros(rows: Array, length: int) -> Array:
+    longer = np.zeros((len(rows), length))
+    longer[:, : rows.shape[1]] = rows
+    return longer
+
+
 def aligned_rows(count: int, length: int, dtype: type) -> Array:
     """An empty matrix with rows of at least this length. Large ones start on cache lines."""
-    length += -length % 16
+    length = padded(length)
     if count * length < 30_000:
         return np.empty((count, length), dtype)
     length += 16 * (length % 512 == 0)  # or all rows would compete for the same lines

@@ -13,13 +13,13 @@ import numpy as np
 from proxdsl.arrays import EPSILON, Array, dense, memory_size
 from proxdsl.errors import ModelError
 from proxdsl.far import FarMatrix
-from proxdsl.methods.working_set.columns import Columns, Copied, Job
+from proxdsl.methods.working_set.columns import Copied, Dense, Growing, Job
 from proxdsl.methods.working_set.design import Design
 
 READING = 100  # multiplications that take as long as a pass spends on one entry
 
 
-class Remote(Columns):
+class Remote(Growing, Dense):
     """The `features` that are not the far matrix's, the intercept first, are copied as `near`."""
 
     has_only_gram = True

@@ -8,9 +8,10 @@ from proxdsl.arrays import Array, filled, is_array
 from proxdsl.calculus import Objective
 from proxdsl.kernels.penalty import IGNORED, LOWER, RIDGE, UPPER, Penalty
 from proxdsl.methods.working_set import compiled
-from proxdsl.methods.working_set.columns import Columns, Copied, InPlace, Sparse
+from proxdsl.methods.working_set.columns import Columns, Copied, Growing, Sparse
 from proxdsl.methods.working_set.curvature import Curvature, softmax_of
 from proxdsl.methods.working_set.hessian import Hessian
+from proxdsl.methods.working_set.in_place import InPlace
 from proxdsl.methods.working_set.remote import Remote
 from proxdsl.methods.working_set.structure import BlockPenalty
 
@@ -54,6 +55,7 @@ class Restricted:
     def add(self, blocks: Array) -> None:
         if len(blocks):
             features = self.penalty.blocks.features(blocks)
+            assert isinstance(self.columns, Growing)  # or it would have all the blocks
             self.columns.add(features)
             self.note_added(blocks, features)
 
@@ -80,7 +82,7 @@ class Restricted:
         tall = may_stay and design.height >= 4 * design.width and self.hessian_fits()
         is_plain = tall and design.is_plain and partition.in_order
         columns = InPlace(design, source) if is_plain and source and source.is_contiguous else None
-        if not (columns and columns.keeps_digits):
+        if not (columns and columns.lean <= 0.9999):
             self.add(self.outside(partition.every()))
             return
         x, self.blocks = self.point() if len(self.blocks) or self.w.any() else None, NOTHING
@@ -105,6 +107,7 @@ class Restricted:
         places = np.concatenate([[0], places + 1]) if self.first else places
         entries = self.design.entries(places)
         self.hessian.keep(places, entries)
+        assert isinstance(self.columns, Growing)
         self.columns.keep(places)
         self.blocks, self.features = self.blocks[blocks], self.features[places]
         self.w, self.earlier = self.w[entries], self.earlier[entries]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify import State, certify
 from proxdsl.emit import proximal_gradient
@@ -74,6 +74,20 @@ class Rounds:
             return
         if loss.has_domain(len(scores)) or not is_inside(loss, scores):
             problem.start_at(feasible_start(objective, x))
+        elif start is None and problem.first and loss.asymptotic and objective.linear is None:
+            self.approach_intercept()
+
+    def approach_intercept(self) -> None:
+        """One step that is exact for an exponential, on which Newton's would overshoot far."""
+        problem, loss, ones = self.problem, self.problem.objective.loss, self.problem.design.ones
+        if problem.design.lanes > 1:
+            return
+        bend = np.sum(ones * ones * loss.curvature(problem.scores))
+        step = -ratio(ones @ problem.loss_gradient(), bend)
+        if (reach := abs(step) * np.abs(ones).max()) > 0.5:
+            step *= math.log1p(reach) / reach
+            if loss.value(problem.scores + step * ones) < loss.value(problem.scores):
+                problem.move_intercept(np.array([step]), None)
 
     def states(self) -> Iterator[State]:
         progress = Progress(self.problem.objective)

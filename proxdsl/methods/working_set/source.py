@@ -14,22 +14,32 @@ from proxdsl.parallel import in_shares
 
 Compressed = tuple[Array, Array, Array]  # values, places and starts, as in CSC or CSR
 LARGE = 30_000  # entries; NumPy copies fewer just as fast
+FEW_VECTORS = 12  # for more, BLAS's own copy of the matrix pays
 MOST_SEARCHES = 4  # of a CSR matrix for columns; they cost as much as a copy in CSC does
 
 
 class Lines:
-    """A matrix as it is stored, line by line: a dense array, or the arrays of a sparse one."""
+    """A matrix as it is stored, line by line: a dense array, or the arrays of a sparse one.
+
+    A dense one's rows may go on beyond their `length`.
+    """
 
     def __init__(self, arrays: tuple[Array, ...], count: int, length: int) -> None:
         self.arrays, self.count, self.length = arrays, count, length
         self.sparse = sparse = len(arrays) > 1
-        self.by_blas = not sparse and arrays[0].itemsize == 8
         self.work = 4 * arrays[0].size + 20 * count if sparse else arrays[0].size
+
+    def by_blas(self, vectors: Array) -> bool:
+        matrix = self.arrays[0]
+        if self.sparse or matrix.itemsize < 8:
+            return False
+        is_worthy = compiled.MINIMISE.is_compiled and matrix.flags.c_contiguous
+        return not (1 < len(vectors) <= FEW_VECTORS and self.work > LARGE and is_worthy)
 
     def dots(self, vectors: Array, out: Array) -> None:
         """out = vectors @ linesᵀ"""
-        if self.by_blas:
-            np.matmul(vectors, self.arrays[0].T, out=out)
+        if self.by_blas(vectors):
+            np.matmul(vectors, self.arrays[0][:, : self.length].T, out=out)
             return
         kernel = compiled.SPARSE_DOTS if self.sparse else compiled.DENSE_DOTS
         result = out if out.flags.c_contiguous else np.empty(out.shape)
@@ -40,8 +50,8 @@ class Lines:
 
     def sums(self, vectors: Array, out: Array) -> None:
         """out = vectors @ lines"""
-        if self.by_blas:
-            np.matmul(vectors, self.arrays[0], out=out)
+        if self.by_blas(vectors):
+            np.matmul(vectors, self.arrays[0][:, : self.length], out=out)
             return
         kernel = compiled.SPARSE_SUMS if self.sparse else compiled.DENSE_SUMS
         vectors = np.ascontiguousarray(vectors)
