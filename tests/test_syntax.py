@@ -310,12 +310,37 @@ def test_kinds_of_nesting_add_up():
 
 @pytest.mark.parametrize("operator", ["+", "*"])
 def test_terms(operator):
-    assert len(parse(operator.join(["(w - 1)"] * 10_000)).objective.operands) == 10_000
+    assert len(parse(operator.join(["abs(w - 1e-3)"] * 10_000)).objective.operands) == 10_000
     assert "10,000 terms" in refusal(operator.join(["w"] * 10_001)).cause
 
 
 def test_comparisons():
     assert "10,000 comparisons" in refusal("w s.t. " + "w >= 0\n" * 10_001).cause
+
+
+def test_parentheses_that_only_group_hide_no_terms():
+    half = "(" + "+".join(["w"] * 5_001) + ")"
+    for text in f"{half} + {half}", f"-({half} - {half}) s.t. w >= 0":
+        assert "10,000 terms" in refusal(text).cause
+    assert parse(f"{half}^2 + 2*{half} + {half}*2 + abs{half} + {half} s.t. {half} >= {half}")
+
+
+LONG = "[" + "1," * 40 + "1]@w"
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("+".join([LONG] * 10_001), "10,000 terms"),
+        ("+".join(["(" + "w+" * 5_000 + "w)"] * 90), "10,000 terms"),
+        ("w s.t. " + f"{LONG} <= 1\n" * 10_001, "10,000 comparisons"),
+        ("+".join([LONG] * 9_999) + "+" + "(" * 101 + "w" + ")" * 101, "100 deep"),
+    ],
+    ids=["long terms", "groups", "comparisons", "nesting"],
+)
+def test_a_long_text_past_a_limit_is_not_parsed(text, limit, monkeypatch):
+    monkeypatch.delattr("proxdsl.syntax.parser.Scanner")
+    assert limit in refusal(text).cause
 
 
 def test_length():

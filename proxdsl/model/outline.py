@@ -12,7 +12,6 @@ from proxdsl.atoms import FUNCTIONS
 from proxdsl.errors import ModelError, Span, nearest, suggestion
 from proxdsl.syntax import Call, Name, Negate, Node, Norm, Product, Sum, Transpose, children, parse
 
-MOST_TERMS = 10_000
 FROBENIUS = ("fro", "F")  # as the order of norm bars
 OPTIONS = ("tol", "method", "max_iter", "time_limit", "start", "callback", "verbose")
 
@@ -33,12 +32,6 @@ class Outline:
             self._visit(child)
         self.declared = {declaration.name: declaration for declaration in program.declarations}
         self.summands = signed_summands(program.objective)
-        if len(self.summands) > MOST_TERMS:
-            raise ModelError(
-                f"the objective has more than {MOST_TERMS:,} terms",
-                self.summands[MOST_TERMS][1].span,
-                "Put like terms into arrays, and sum those.",
-            )
 
     def _visit(self, node: Node) -> None:
         below = children(node)

@@ -27,7 +27,6 @@ def parse(text: str) -> Program:
             f"A model's text must be a str, not {type(text).__name__}.",
             mend='Write the model in quotes, as in "sumsq(X@w - y)".',
         )
-    limits.check_length(text)
     return _parse(str.__str__(text))  # a subclass of str would end up in every span
 
 
@@ -35,6 +34,7 @@ def parse(text: str) -> Program:
 def _parse(text: str) -> Program:
     from lark import Token, UnexpectedToken
 
+    limits.check_limits(text)
     grammar, terminals = _load()
     scanner = Scanner(text, terminals)
     state = grammar.parse_interactive("")  # this call's own, so threads share nothing that changes

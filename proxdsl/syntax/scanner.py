@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 
 from proxdsl.errors import Span
 from proxdsl.syntax import mistakes
-from proxdsl.syntax.limits import Tally
 from proxdsl.syntax.tokens import END, ENDS_OPERAND, KEYWORDS, OPENER_OF, OPENERS, OPERATORS, Token
 
 # Unicode allows these in identifiers, but `a·b` and `Xᵀ` are never meant as names.
@@ -25,7 +24,6 @@ class Scanner:
     def __init__(self, text: str, terminals: re.Pattern[str]) -> None:
         self._text = text
         self._terminals = terminals
-        self._tally = Tally()
         self._after_operand = False
         self.tokens: list[Token] = []  # all those yielded so far
         self.brackets: list[Token] = []  # open before the last token, outermost first
@@ -34,7 +32,6 @@ class Scanner:
     def __iter__(self) -> Iterator[Token]:
         for token in self._read():
             self._check_balance(token)
-            self._tally.add(token, self._after_operand)
             self.tokens.append(token)
             yield token
             self._after_operand = token.kind in ENDS_OPERAND
