@@ -237,3 +237,13 @@ def test_dask_may_first_compute_within_a_solve():
         "assert proxdsl.solve('sumsq(X@w - y) + norm1(w)', X=X, y=np.ones(4))['w'][0] == 0.5"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("version", ["2025.4.0", "2025.10.1", "2026.1.0+3.gabc", "0+untagged.1"])
+def test_a_dask_that_is_too_old_is_named(monkeypatch, version):
+    data = TALL | {"X": da.from_array(TALL["X"])}
+    monkeypatch.setattr(dask, "__version__", version)
+    proxdsl.Problem(LASSO, data)
+    monkeypatch.setattr(dask, "__version__", "2025.1.0")
+    with pytest.raises(proxdsl.ModelError, match=r"(?s)this is 2025\.1\.0.*pip install.*2025\.4"):
+        proxdsl.solve(LASSO, data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from proxdsl.far.store import Mapped
 
 DEVICE_LIBRARIES = ("cupy", "torch", "array_api_strict")
 LARGEST_MAPPED = 1 / 2  # of the memory; a smaller file is read as any other array is
+OLDEST_DASK = (2025, 4)  # a cluster on 2025.1 crashed
 
 
 class Home(NamedTuple):
@@ -98,7 +100,19 @@ def from_dask(array: Any, name: str, is_factor: bool) -> Any:
             f"the chunks of `{name}` are of type {type(array._meta).__name__}",
             mend="Make them plain NumPy arrays with `map_blocks`.",
         )
+    require_recent_dask(name)
     return FarMatrix(Chunked(array), name)
+
+
+def require_recent_dask(name: str) -> None:
+    version, oldest = import_module("dask").__version__, ".".join(map(str, OLDEST_DASK))
+    release = re.match(r"([1-9]\d*)\.(\d+)", version)  # an untagged build has none
+    if release and tuple(map(int, release.groups())) < OLDEST_DASK:
+        raise ModelError(
+            f"`{name}` is a Dask array, which needs Dask {oldest} or later, but this is {version}",
+            mend=f'Run `pip install "dask[array,distributed]>={oldest}"` here and on every worker, '
+            f"or pass `{name}.compute()` if it fits in memory.",
+        )
 
 
 def require_real(is_real: bool, name: str, dtype: Any) -> None:
