@@ -162,6 +162,27 @@ os._exit(0)
     assert printed(start(HELD + script, PYTHONUNBUFFERED="1")) == ["time_limit", "True"] * 4
 
 
+def test_neither_the_last_point_nor_the_default_values_wait_past_the_limit(start):
+    script = """
+import proxdsl
+
+v, X = np.random.default_rng(0).normal(size=60_000), np.random.default_rng(1).random((2000, 40))
+data = {"v": v, "X": X, "y": X[:, 0] > 0.5, "c": np.linspace(2, 1, len(v))}
+for penalty in ("tv(w)", "slope(w, c)", "norm1(w) s.t. diff(w) >= 0"):
+    for _ in range(2):  # the first may be interpreted
+        result = proxdsl.solve(f"sumsq(w - v) + {penalty}", data, time_limit=0.1)
+    print(result.status)
+proxdsl.solve("sumsq(X@w - y) + norm1(w)", data, time_limit=0.1)  # so may a first working set
+text = "sum(logistic_loss(X@w + b, y)) + lam*group_norm(w, 4) over w, b"
+try:
+    proxdsl.path(text, data, vary="lam", time_limit=0.1)
+except proxdsl.NotConverged as error:
+    print(str(error).split("`")[1])
+os._exit(0)
+"""
+    assert printed(start(HELD + script, PYTHONUNBUFFERED="1")) == ["time_limit"] * 4
+
+
 @pytest.mark.parametrize("penalty", ["norm1(w)", "group_norm(w, 4)"])
 def test_a_first_small_solve_needs_no_compiler_and_agrees_with_it(penalty):
     script = SMALL_LASSO.format(text=f"0.5*sumsq(X@w + b - y) + 3*{penalty} over w, b")

@@ -9,11 +9,10 @@ free to stop meanwhile. `fortran` lets either reach BLAS and LAPACK.
 from proxdsl.compiler.fortran import address_of, fortran
 from proxdsl.compiler.kernel import COMPILABLE, Kernel, compilable
 from proxdsl.compiler.marks import allocating, borrowing, compiled_as, inlined, steering
-from proxdsl.compiler.waiting import IS_LATE, StillCompiling
+from proxdsl.compiler.waiting import StillCompiling, hurried, waiting_until
 
 __all__ = [
     "COMPILABLE",
-    "IS_LATE",
     "Kernel",
     "StillCompiling",
     "address_of",
@@ -22,6 +21,8 @@ __all__ = [
     "compilable",
     "compiled_as",
     "fortran",
+    "hurried",
     "inlined",
     "steering",
+    "waiting_until",
 ]

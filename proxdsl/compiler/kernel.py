@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 from proxdsl.compiler.marks import ALLOCATING, STEERING, F, borrowing
-from proxdsl.compiler.waiting import awaited
+from proxdsl.compiler.waiting import IS_HURRIED, StillCompiling, awaited, waiting_until
 
 COMPILABLE: dict[str, Callable[..., Any]] = {}
+INTERPRETED_UNIT = 3e-6  # about the seconds that a unit of work takes in the interpreter
 
 
 class Kernel:
@@ -23,7 +25,11 @@ class Kernel:
 
     def for_work(self, work: float) -> Callable[..., Any]:
         self.allowance -= work
-        return self.function if self.allowance >= 0 else self._compiled or self._load
+        if self.allowance >= 0:
+            return self.function
+        if IS_HURRIED.get():
+            return functools.partial(self._soon, INTERPRETED_UNIT * work)
+        return self._compiled or self._load
 
     def companion(self, function: Callable[..., Any]) -> Kernel:
         """A kernel that is interpreted for as long as this one is."""
@@ -43,6 +49,15 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         run = self.function if self._leader.allowance >= 0 else self._compiled or self._load
         return run(*arguments)
+
+    def _soon(self, seconds: float, *arguments: Any) -> Any:
+        """Wait for the compiled loop only for as long as the interpreter would take."""
+        deadline = time.perf_counter() + seconds
+        try:
+            with waiting_until(lambda: time.perf_counter() >= deadline):
+                return (self._compiled or self._load)(*arguments)
+        except StillCompiling:
+            return self.function(*arguments)
 
     def _load(self, *arguments: Any) -> Any:
         awaited(self._make_dispatcher)

@@ -7,13 +7,16 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 GLANCE = 0.05  # seconds between looks at the time limit
 
 # Whether the caller's time is up. Whoever sets it must handle `StillCompiling`.
 IS_LATE: ContextVar[Callable[[], bool]] = ContextVar("is_late", default=lambda: False)
+# Whether a result is overdue, so that a loop is interpreted if that is quicker than the wait.
+IS_HURRIED = ContextVar("is_hurried", default=False)
 
 _busy = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child would inherit numba's locks, but not their holder
@@ -59,6 +62,26 @@ def awaited(work: Callable[[], None]) -> None:
         raise
     if job.error:
         raise job.error
+
+
+@contextmanager
+def waiting_until(is_late: Callable[[], bool]) -> Iterator[None]:
+    """Within this, a wait raises `StillCompiling` once the time is up."""
+    token = IS_LATE.set(is_late)
+    try:
+        yield
+    finally:
+        IS_LATE.reset(token)
+
+
+@contextmanager
+def hurried() -> Iterator[None]:
+    """For the few proxes that make a last point and its gap, after the time is up."""
+    token = IS_HURRIED.set(True)
+    try:
+        yield
+    finally:
+        IS_HURRIED.reset(token)
 
 
 def check_time() -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxdsl.certify import State, certify
+from proxdsl.compiler import hurried
 from proxdsl.display import progress
 from proxdsl.display.progress import GapBar, Log
 from proxdsl.errors import Infeasible, ModelError, NotConverged, Unbounded
@@ -88,7 +89,8 @@ def drive(
             if stop or out_of_time or iteration == options.max_iter:
                 status = "stopped" if stop else "time_limit" if out_of_time else "iteration_limit"
                 if state.gap is None and not task.objective.links:
-                    state = certify(task.objective, state.x, options.tol, effort=1)
+                    with hurried():
+                        state = certify(task.objective, state.x, options.tol, effort=1)
                 break
     finally:
         if watch:

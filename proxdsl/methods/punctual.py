@@ -10,7 +10,7 @@ import numpy as np
 from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.certify import State
-from proxdsl.compiler import IS_LATE, StillCompiling
+from proxdsl.compiler import StillCompiling, hurried, waiting_until
 from proxdsl.emit.start import feasible_start
 
 T = TypeVar("T")
@@ -23,15 +23,13 @@ def punctual(
     """The same run. If the time is up during a wait, its states end with the point so far."""
 
     def in_time(call: Callable[[], T]) -> T:
-        token = IS_LATE.set(is_late)
-        try:
+        with waiting_until(is_late):
             return call()
-        finally:
-            IS_LATE.reset(token)
 
     def first() -> State:
         x = np.zeros(objective.operator.width) if start is None else start
-        return State(feasible_start(objective, x))
+        with hurried():
+            return State(feasible_start(objective, x))
 
     def until_late(states: Iterator[State]) -> Iterator[State]:
         last = None

@@ -9,9 +9,10 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.certify import State
+from proxdsl.compiler import StillCompiling, waiting_until
 from proxdsl.errors import ModelError
 from proxdsl.paths.dual_norm import OtherForm, Top, by_dual_norm
-from proxdsl.paths.search import Search, no_grid
+from proxdsl.paths.search import Search, no_grid, out_of_time
 from proxdsl.paths.walk import SOLVED, Step, Walk, task_at
 from proxdsl.solving import read_array
 from proxdsl.split import Task
@@ -26,12 +27,20 @@ def default_values(walk: Walk, given: object) -> tuple[Array, Top]:
         guess = abs(float(read_array({"value": given}, "value"))) or guess
     task = task_at(family, guess)
     try:
-        top = by_dual_norm(family, task, guess)
-    except OtherForm:
-        top = Search(walk, guess).top()
+        with waiting_until(walk.is_late):
+            top = top_of(walk, task, guess)
+    except StillCompiling:
+        raise out_of_time() from None
     if not top.weight:
         raise no_grid(family, "the penalised variables are zero whatever it is")
     return top.weight * (0.01 if is_wide(task) else 0.001) ** SPACING, top
+
+
+def top_of(walk: Walk, task: Task, guess: float) -> Top:
+    try:
+        return by_dual_norm(walk.family, task, guess)
+    except OtherForm:
+        return Search(walk, guess).top()
 
 
 def is_wide(task: Task) -> bool:

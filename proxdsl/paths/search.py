@@ -22,6 +22,12 @@ REACH = 1e30  # how far from its first guess the search goes
 STRIDE = 1e3
 
 
+def out_of_time() -> NotConverged:
+    return NotConverged(
+        "`time_limit` ended the search for the default values. Raise it, or pass `values`."
+    )
+
+
 def no_grid(family: Family, reason: str) -> ModelError:
     return ModelError(
         f"`{family.vary}` has no default values: {reason}",
@@ -103,9 +109,7 @@ class Search:
                 raise
             raise no_grid(self.family, error.cause) from None
         if step.state.status == "time_limit":
-            raise NotConverged(
-                "`time_limit` ended the search for the default values. Raise it, or pass `values`."
-            )
+            raise out_of_time()
         self.unbounded, self.has_answer = None, True
         return step
 
