@@ -387,3 +387,47 @@ def test_rows_that_pandas_reversed_in_a_parquet_file_are_noticed(run):
         pl.DataFrame({"y": Y[::step]}).write_parquet(f"{name}.parquet", metadata=notes)
     assert "optimal" in run("solve", LASSO, DATA[0], "y=same.parquet", "lam=1")
     assert "orders" in run("solve", LASSO, DATA[0], "y=reversed.parquet", "lam=1", status=2)
+
+
+COUNTS = RNG.integers(0, 4, size=(30, 3))
+CLASSES = (np.arange(30) % 3 == 1).astype(int)  # the first is 0
+LOGISTIC = "sum(logistic_loss(X@w + b, y)) + 0.1*norm1(w) over w, b"
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_the_model_tells_pandas_default_header_from_data(run, header):
+    pd.DataFrame(COUNTS[:, :2], columns=["a", "b"]).to_csv("named.csv", index=False)
+    for name, values in {"X": COUNTS[:, :2], "y": CLASSES, "k": np.arange(30) % 3}.items():
+        pd.DataFrame(values).to_csv(f"{name}.csv", index=False, header=header)
+    np.save("y.npy", CLASSES)
+    expected = proxdsl.solve(LOGISTIC, X=COUNTS[:, :2], y=CLASSES).value
+    for files in ("X=named.csv", "y=y.csv"), ("X=X.csv", "y=y.npy"):
+        assert run("solve", LOGISTIC, *files, "--json")["value"] == pytest.approx(expected)
+    options = "--vary", "lam", "--values", "1,2", "--rows", "X,y", "--folds", "k.csv", "--json"
+    folds = [(np.arange(30) % 3 != k, np.arange(30) % 3 == k) for k in range(3)]
+    curve = proxdsl.cross_validate(
+        LASSO, X=X, y=Y, vary="lam", values=[1, 2], rows=["X", "y"], folds=folds
+    )
+    assert run("cv", LASSO, *DATA, *options)["mean"] == pytest.approx(curve.mean)
+
+
+@pytest.mark.parametrize("target", [0, 2])
+def test_a_default_header_that_nothing_tells_from_data_is_refused(run, target):
+    pd.DataFrame(COUNTS[:, :2]).to_csv("X.csv", index=False)
+    pd.Series(COUNTS[:, 2], name=target).to_csv("y.csv", index=False)
+    words = "solve", LASSO, "X=X.csv", "y=y.csv", "lam=1"
+    message = run(*words, status=2)
+    assert "X.csv, row 1 may be a header or data: pandas writes `0,1`" in message
+    assert "`--header X.csv --header y.csv` or `--no-header X.csv --no-header y.csv`" in message
+    expected = proxdsl.solve(LASSO, X=COUNTS[:, :2], y=COUNTS[:, 2], lam=1).value
+    facts = run(*words, "--header", "X.csv", "--header", "y.csv", "--json")
+    assert facts["value"] == pytest.approx(expected)
+    assert "--header X.csv" in run("solve", LASSO, "X=X.csv:0", "y=X.csv:1", "lam=1", status=2)
+
+
+@pytest.mark.parametrize("column", [[0, 3, 1, 2, 2], [0, 310, 125, 870]])
+def test_a_lone_column_that_starts_with_zero_needs_a_word(run, column):
+    np.savetxt("v.csv", column, fmt="%d")
+    words = "solve", "sumsq(w - v)", "v=v.csv"
+    assert "`--header v.csv` or `--no-header v.csv`" in run(*words, status=2)
+    assert run(*words, "--no-header", "v.csv", "--json")["variables"]["w"] == pytest.approx(column)

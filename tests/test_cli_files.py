@@ -145,7 +145,6 @@ REFUSED = [
     ("y\n\n1\n2\n", "row 2 is blank"),
     (pd.Series([1, 2, np.nan], name="y").to_csv(index=False), "row 4 is blank"),
     (pd.DataFrame(NUMBERS).to_csv(index=False), "its cells count up"),
-    (pd.Series([310, 125, 870, 440]).to_csv(index=False), "its cells count up"),
     (pd.DataFrame(np.eye(4, 3, dtype=int)).to_csv(index=False), "its cells count up"),
     ("2019,2020,2021\n" + BODY, "its cells count up"),
     ("a,b\n", "no data"),
@@ -160,11 +159,6 @@ REFUSED = [
 def test_what_is_faulty_or_ambiguous_is_refused(read, text, message):
     with pytest.raises(ModelError, match=message):
         read(text)
-
-
-@pytest.mark.parametrize("column", [[0, 10, 20, 30, 40], [0, 3, 1, 2, 2], [0, 70, 0, 50, 90]])
-def test_a_zero_that_suits_its_column_is_data(read, column):
-    assert read("\n".join(map(str, column))).array.ravel().tolist() == column
 
 
 def test_options_and_the_model_settle_what_is_ambiguous(read):

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxdsl.arrays import dense
-from proxdsl.cli import alignment
-from proxdsl.cli.files import READERS, Hints, Value
+from proxdsl.cli import alignment, headers
+from proxdsl.cli.files import READERS, Hints, Source, Value
 from proxdsl.cli.files.delimited import text_of
 from proxdsl.cli.files.source import listed, names_in
 from proxdsl.cli.roles import BINARY_LOSSES, CLASS_LOSSES, Roles
-from proxdsl.errors import ModelError, suggestion
-from proxdsl.model import outline_of
+from proxdsl.errors import Infeasible, ModelError, suggestion
+from proxdsl.model import bind, outline_of
 from proxdsl.model.outline import OPTIONS
 from proxdsl.tables import Labels, ties_of
 from proxdsl.tables.labels import passed_on
@@ -62,7 +62,7 @@ def existing(name: str) -> Path:
 
 
 class Inputs:
-    """A command's model and values. `load` reads the files, each of them once."""
+    """A command's model and values. `load` reads the files."""
 
     def __init__(self, arguments: Namespace) -> None:
         self.arguments, self.text = arguments, arguments.model
@@ -113,24 +113,69 @@ class Inputs:
         for name, given in self.given.items():
             if isinstance(given, Reference):
                 by_file.setdefault(given.path.resolve(), {})[name] = given
-            else:
-                self.data[name] = given
-        for resolved, references in by_file.items():
-            path = next(iter(references.values())).path
-            source = READERS[path.suffix.lower()](path, self.hints(resolved, references))
-            for name, (_, choice) in references.items():
-                value = source.take(choice, name in (*self.roles.labels, "--folds"))
-                self.add(name, value._replace(path=path))
+        sources = {key: self.read(references) for key, references in by_file.items()}
+        if doubtful := headers.in_doubt(sources):
+            headed = {key: self.read(by_file[key], has_header=True) for key in doubtful}
+
+            def reading(keys: list[Path]) -> dict[Path, Source]:
+                return sources | {key: headed[key] for key in keys}
+
+            # A model that refuses the stand-in for `--vary` under every reading may yet be solved.
+            must_fit = hasattr(self.arguments, "vary")
+            sources = reading(
+                headers.those_with_headers(doubtful, lambda k: self.fits(reading(k)), must_fit)
+            )
+        self.take(sources)
         for features, target in self.roles.targets:
             if features != target and {features, target} <= self.values.keys():
                 alignment.check_target(features, target, self.values)
+        self.labels = self.find_labels()
+        return self.data
+
+    def read(self, references: dict[str, Reference], has_header: bool = False) -> Source:
+        """The one file that these name."""
+        path = next(iter(references.values())).path
+        hints = self.hints(path.resolve(), references)
+        hints = hints._replace(header=True) if has_header else hints
+        return READERS[path.suffix.lower()](path, hints)
+
+    def take(self, sources: dict[Path, Source]) -> None:
+        """Give each name its value."""
+        self.data, self.values, self.lists, self.classes = {}, {}, {}, {}
+        paths: dict[Path, Path] = {}  # one spelling for each file
+        for name, given in self.given.items():
+            if isinstance(given, Reference):
+                key, as_labels = given.path.resolve(), name in (*self.roles.labels, "--folds")
+                value = sources[key].take(given.choice, as_labels)
+                self.add(name, value._replace(path=paths.setdefault(key, given.path)))
+            else:
+                self.data[name] = given
         shapes = {name: np.shape(value) for name, value in self.data.items()}
         for name, shape in shapes.items():
             if len(shape) == 2 and 1 in shape and self.is_vector(name, shapes):
                 self.data[name] = np.ravel(dense(self.data[name]))
                 self.data[name] = self.data[name][0] if shape == (1, 1) else self.data[name]
-        self.labels = self.find_labels()
-        return self.data
+
+    def fits(self, sources: dict[Path, Source]) -> bool:
+        """Whether the model, and `--folds`, can take the files when they are read in this way."""
+        try:
+            self.take(sources)
+            with np.errstate(all="ignore"):
+                bind(self.roles.outline, self.with_varied())
+        except ModelError:
+            return False
+        except Infeasible:  # that is an answer, and no sign of a wrong reading
+            pass
+        folds = self.lists.get("--folds")
+        return folds is None or any(
+            np.shape(self.data.get(name.strip(), 0))[:1] == (len(folds),)
+            for name in self.arguments.rows.split(",")
+        )
+
+    def with_varied(self) -> dict[str, Any]:
+        """The data, with a stand-in for the number that varies if it is not among them."""
+        vary = getattr(self.arguments, "vary", None)
+        return {vary: 1.0, **self.data} if vary else self.data
 
     def hints(self, path: Path, references: dict[str, Reference]) -> Hints:
         choices = [choice for _, choice in references.values() if choice]
@@ -183,8 +228,7 @@ class Inputs:
         }
         if not (any(map(any, axes.values())) or self.classes):
             return {}
-        outline, vary = self.roles.outline, getattr(self.arguments, "vary", None)
-        complete = {vary: 1.0, **self.data} if vary else self.data
+        outline, complete = self.roles.outline, self.with_varied()
         try:
             ties = ties_of(outline, complete)
         except ModelError:  # the call itself will say what is at fault

@@ -76,6 +76,7 @@ def read_delimited(path: Path, hints: Hints) -> Table:
         lambda row: rows.record(row).line,
         notation.doubt,
         [partial(rows.texts, column) for column in layout.labels],
+        layout.first_count,
     )
 
 

@@ -28,10 +28,12 @@ def why_unlike_data(first: list[str], below: list[list[str]]) -> str | None:
     return None
 
 
-def keeps_from_zero(column: list[str]) -> bool:
-    """Whether a 0 or 1 above these cells is out of place. A rising column may well start there."""
-    numbers = as_numbers(column)
-    return numbers is not None and np.abs(numbers).min() >= 10 and (np.diff(numbers) < 0).any()
+def as_count(cells: list[str]) -> range | None:
+    """The numbers that the cells count through, as pandas' names for unnamed columns do."""
+    if not (cells and cells[0].isdecimal() and len(cells[0]) < 10):
+        return None
+    count = range(int(cells[0]), int(cells[0]) + len(cells))
+    return count if all(cell == str(k) for cell, k in zip(cells, count, strict=True)) else None
 
 
 def as_numbers(cells: list[str]) -> Array | None:

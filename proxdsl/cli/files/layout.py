@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mode
 from typing import NamedTuple
 
-from proxdsl.cli.files.headings import keeps_from_zero, why_unlike_data
+from proxdsl.cli.files.headings import as_count, why_unlike_data
 from proxdsl.cli.files.numerals import looks_numeric
 from proxdsl.cli.files.separator import SAMPLE, Record, later_half
 from proxdsl.cli.files.table import MISSING
@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     columns: list[int]  # those that hold data
     spare: list[int]  # those that have no name, and seem empty
     labels: list[int]  # those that label the rows
+    first_count: range | None  # a first row such as `0,1`, if it is data only for want of a sign
 
 
 def filled_width(cells: Sequence[str]) -> int:
@@ -68,7 +69,9 @@ def layout_of(path: Path, rows: list[Record], hints: Hints) -> Layout:
     index, left_out = [k for k in first if k not in spare], {*spare, *first}
     columns = [place for place in range(width) if place not in left_out]
     names = names and [names[k] or str(k) for k in columns]
-    return Layout(names, width, start, columns, spare, index)
+    is_open = not header and hints.header is None and start + 1 < len(rows)
+    count = as_count([cell for cell in rows[start].cells if cell]) if is_open else None
+    return Layout(names, width, start, columns, spare, index, count)
 
 
 def count_row_labels(names: list[str], hints: Hints) -> int:
@@ -184,9 +187,7 @@ class Head:
     def counts_columns(self, row: Record, places: list[int]) -> bool:
         """Whether it is like pandas' `0,1,2`, or a run of years, and unlike the rows below."""
         cells = [row.cells[k] for k in places]
-        if len(self.rows) < 2 or not all(map(str.isdecimal, cells)):
-            return False
-        if list(map(int, cells)) != list(range(int(cells[0]), int(cells[0]) + len(cells))):
+        if len(self.rows) < 2 or not as_count(cells):
             return False
         below = [other[k] for other in self.body for k in places if k < len(other)]
         fractions = 4 * sum("." in cell or "," in cell for cell in below) > len(below)
@@ -194,10 +195,7 @@ class Head:
             if fractions or len(cells) > 3 or not row.cells[0]:
                 return True
             others = [other.cells for other in self.rows if other.line > row.line]
-            if len(others) < 4 or row.cells in others:
-                return False
-            columns = ([other[k] for other in others if k < len(other)] for k in places)
-            return len(cells) > 2 or any(map(keeps_from_zero, columns))
+            return len(cells) > 2 and len(others) >= 4 and row.cells not in others
         return fractions and len(cells) > 2
 
     def heads_labels(self, row: Record) -> bool:

@@ -25,6 +25,7 @@ class Table:
     row_number: Callable[[int], int]  # as an editor or a spreadsheet shows it
     doubt: Callable[[str], str | None] = lambda cell: None  # why digits were not read
     index: Sequence[Callable[[], Array]] = ()  # the cells of each column of row labels
+    first_count: range | None = None  # a first row such as `0,1`, which may be a header after all
 
     @cached_property
     def rows(self) -> RowLabels:
