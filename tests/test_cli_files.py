@@ -104,6 +104,9 @@ def test_a_first_row_of_numbers_is_kept(read, text):
         "y\n1.5\n-2\n30.25\n\n\n",
         "Trial 7\n\ny\n1.5\n-2\n30.25",
         "Trial 7\nDoses\n\ny\n1.5\n-2\n30.25",
+        'Trial 7\n""\ny\n1.5\n-2\n30.25',
+        "# Trial 7\n# Doses\ny\n1.5\n-2\n30.25",
+        "# Trial 7\n# Doses\n# y\n1.5\n-2\n30.25",
         "y\n1,5\n-2\n30,25\n",
         "y\n1,5\n-2,0\n30,25\n",
         "1,5\n-2\n30,25\n",
@@ -141,6 +144,10 @@ REFUSED = [
     ("1,5\n2,25\n", "one number with a decimal comma, or two"),
     ("Doses\ny\n1\n2\n", "row 2: `y` is not a number, unless it is a header below a title"),
     ("12kg\n1\n2\n", "row 1 may be a header or data"),
+    ("y\n#DIV/0!\n1\n2\n", "row 2, column `y`: `#DIV/0!` is not a number"),
+    ("# y\n#DIV/0!\n1\n2\n", "row 2, column `y`: `#DIV/0!` is not a number"),
+    ('""\n1\n2\n', "row 1 is blank"),
+    ("a,b,c\n1,,2\n3,,4\n", "whole column is empty"),
     ("y\n1\n\n2\n", "row 3 is blank"),
     ("y\n\n1\n2\n", "row 2 is blank"),
     (pd.Series([1, 2, np.nan], name="y").to_csv(index=False), "row 4 is blank"),
@@ -210,6 +217,7 @@ def test_labels_may_be_text(read):
     assert read(text, "kind", labels=True).array.ravel().tolist() == ["01", "1", "b c"]
     assert read("a\nb\na\n", labels=True).array.ravel().tolist() == ["a", "b", "a"]
     assert read("group\na\nb\n", labels=True).array.ravel().tolist() == ["a", "b"]
+    assert len(set(read("group\nZo\u00eb\nb\nZoe\u0308\n", labels=True).array.ravel())) == 2
     assert read("x,t\n1,TRUE\n2,false\n", "t").array.ravel().tolist() == [1, 0]
     with pytest.raises(ModelError, match="row 3, column `kind`: the value is missing"):
         read("x,kind\n1,a\n2,NA\n", "kind", labels=True)

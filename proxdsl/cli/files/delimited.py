@@ -209,7 +209,7 @@ class Rows:
         """With one column, a blank row or `""` is how a missing value is saved."""
         first = header_line or "(select min(place) from rows)"
         (gaps,) = self.database.columns(
-            f"""select rowid + 1 from lines where line = '' or (
+            f"""select rowid + 1 from lines where (line = '' and rowid >= {header_line or 0}) or (
                 rowid between {first} and (select max(place) from rows)
                 and not regexp_matches(coalesce(line, ''), '{self.filled}')
             ) order by rowid limit 1"""

@@ -16,7 +16,8 @@ from proxdsl.errors import ModelError
 
 LABEL_HEADINGS = re.compile(r"(group|label|class|target|block|[gxy])(e?s)?", re.IGNORECASE)
 NO_NAME = re.compile(r"(Unnamed: \d+(\.\d+)?)?")  # as pandas saves it a second time
-SPOILT_NUMBER = re.compile(r"[-+(<>$€£]?\.?\d|#[A-Z/0]+[!?]")  # as `12kg` or `#DIV/0!`
+SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # as `#DIV/0!`
+SPOILT_NUMBER = re.compile(rf"[-+(<>$€£]?\.?\d|{SHEET_ERROR.pattern}")  # or as `12kg`
 
 
 class Hints(NamedTuple):
@@ -127,24 +128,27 @@ class Head:
         rows = self.rows
         if self.is_asked_for(rows[first]) or not any(map(is_word, rows[first].cells)):
             return None
+        comment = None  # NumPy writes its header as one, so the last may be that
         for place in range(first + 1, len(rows)):
             row, before = rows[place], rows[place - 1]
             if self.is_asked_for(row):
                 return place
             words = [row.cells[k] for k in self.numeric if k < len(row.cells)]
-            if not (words and all(map(is_word, words))):
+            if not (words and all(map(is_word, words))) or any(map(SHEET_ERROR.match, words)):
                 break
             if self.is_full(row) and (row.line > before.line + 1 or before.cells[0][:1] == "#"):
-                return place
+                if not row.cells[0].startswith("# "):
+                    return place
+                comment = place
         else:
-            return None
-        if self.width == 1 and place > first + 1:
+            return comment
+        if comment is None and self.width == 1 and place > first + 1:
             raise ModelError(
                 f"{self.path}, row {before.line}: `{before.cells[0]:.40}` is not a number, unless "
                 "it is a header below a title",
                 mend=f"Correct it, or choose it as a column: `{self.path}:{before.cells[0]:.40}`.",
             )
-        return None
+        return comment
 
     def is_asked_for(self, row: Record) -> bool:
         asked = self.hints.names

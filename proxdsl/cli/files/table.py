@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from proxdsl.cli.files.source import RowLabels, Value, chosen, columns_of, posit
 from proxdsl.errors import ModelError
 
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
+
+
+def spelt_alike(labels: Array) -> Array:
+    """An accent may be saved as part of its letter or apart from it. Both make one label."""
+    spellings, places = np.unique(labels, return_inverse=True)
+    first: dict[str, str] = {}
+    same = [first.setdefault(normalize("NFC", label), label) for label in spellings.tolist()]
+    return np.array(same)[places].reshape(labels.shape)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Table:
         if np.isnan(array.min()):
             bad = np.isnan(array)
             if as_labels and 1 in array.shape:
-                array = np.column_stack([self.texts(place) for place in places]).astype(str)
+                array = spelt_alike(np.column_stack([self.texts(k) for k in places]).astype(str))
                 bad = np.isin(array, list(MISSING))
             if bad.any():
                 row, column = np.unravel_index(bad.argmax(), bad.shape)
@@ -56,6 +65,8 @@ class Table:
         if cell in MISSING:
             fault = "the value is missing" + f" (`{cell}`)" * bool(cell)
             mend = "Fill it in, or remove the row."
+            if len(names) > 1 and np.isin(self.texts(column), list(MISSING)).all():
+                mend = f"The whole column is empty. Fill it in, or leave out `{names[column]}`."
         elif doubt := self.doubt(cell):
             fault, mend = f"`{cell}` is ambiguous", doubt
         else:
