@@ -13,9 +13,10 @@ import numpy as np
 from proxdsl.cli import outputs, reports
 from proxdsl.cli.files import READERS, Hints
 from proxdsl.cli.files.delimited import text_of
-from proxdsl.cli.inputs import Inputs, existing, number
+from proxdsl.cli.inputs import Inputs
 from proxdsl.cli.reports import SOLVED, Report
 from proxdsl.cli.text import as_json
+from proxdsl.cli.words import existing, number
 from proxdsl.errors import ModelError
 from proxdsl.problem import Problem, cross_validate, path, solve
 

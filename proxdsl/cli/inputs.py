@@ -6,7 +6,7 @@ import os
 import re
 from argparse import Namespace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,49 +16,14 @@ from proxdsl.cli.files import READERS, Hints, Source, Value
 from proxdsl.cli.files.delimited import text_of
 from proxdsl.cli.files.source import listed, names_in
 from proxdsl.cli.roles import BINARY_LOSSES, CLASS_LOSSES, Roles
-from proxdsl.errors import Infeasible, ModelError, suggestion
+from proxdsl.cli.words import SUFFIX, Reference, existing, number, reference
+from proxdsl.errors import Infeasible, ModelError
 from proxdsl.model import bind, outline_of
 from proxdsl.model.outline import OPTIONS
 from proxdsl.tables import Labels, ties_of
 from proxdsl.tables.labels import passed_on
 
-KINDS = ", ".join(READERS)
-SUFFIX = re.compile(rf"({'|'.join(map(re.escape, READERS))})(?=:|$)", re.IGNORECASE)
 LONGEST_MODEL = 2**21  # characters; the parser refuses far fewer, and says so
-
-
-class Reference(NamedTuple):
-    path: Path
-    choice: str | None  # the text after the colon
-
-
-def number(word: str) -> float | None:
-    try:
-        value = float(word)
-    except ValueError:
-        return None
-    return int(value) if word.lstrip("+-").isdecimal() and abs(value) < 2**53 else value
-
-
-def reference(word: str) -> Reference:
-    """A colon may be part of the file's name or of a column's, so the disk decides."""
-    word = os.path.expanduser(word)  # not every shell does so after `=`
-    ends = [match.end() for match in SUFFIX.finditer(word)]
-    if not ends:
-        mend = f"A value is a number or a file: {KINDS}."
-        if number(word.replace(",", ".")) is not None:
-            mend = "Write a number with a decimal point, and without commas."
-        raise ModelError(f"`{word}` is no number, and no file of a known kind", mend=mend)
-    end = next((end for end in reversed(ends) if os.path.isfile(word[:end])), ends[0])
-    return Reference(existing(word[:end]), word[end + 1 :] if word[end:] else None)
-
-
-def existing(name: str) -> Path:
-    path = Path(name)
-    if not path.is_file():
-        near = suggestion(path.name, os.listdir(path.parent) if path.parent.is_dir() else [])
-        raise ModelError(f"there is no file {path}", mend=near)
-    return path
 
 
 class Inputs:
