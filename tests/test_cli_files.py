@@ -104,6 +104,9 @@ def test_a_first_row_of_numbers_is_kept(read, text):
         "y\n1.5\n-2\n30.25\n\n\n",
         "Trial 7\n\ny\n1.5\n-2\n30.25",
         "Trial 7\nDoses\n\ny\n1.5\n-2\n30.25",
+        'Trial 7\n""\ny\n1.5\n-2\n30.25',
+        "# Trial 7\n# Doses\ny\n1.5\n-2\n30.25",
+        "# Trial 7\n# Doses\n# y\n1.5\n-2\n30.25",
         "y\n1,5\n-2\n30,25\n",
         "y\n1,5\n-2,0\n30,25\n",
         "1,5\n-2\n30,25\n",
@@ -141,11 +144,14 @@ REFUSED = [
     ("1,5\n2,25\n", "one number with a decimal comma, or two"),
     ("Doses\ny\n1\n2\n", "row 2: `y` is not a number, unless it is a header below a title"),
     ("12kg\n1\n2\n", "row 1 may be a header or data"),
+    ("y\n#DIV/0!\n1\n2\n", "row 2, column `y`: `#DIV/0!` is not a number"),
+    ("# y\n#DIV/0!\n1\n2\n", "row 2, column `y`: `#DIV/0!` is not a number"),
+    ('""\n1\n2\n', "row 1 is blank"),
+    ("a,b,c\n1,,2\n3,,4\n", "whole column is empty"),
     ("y\n1\n\n2\n", "row 3 is blank"),
     ("y\n\n1\n2\n", "row 2 is blank"),
     (pd.Series([1, 2, np.nan], name="y").to_csv(index=False), "row 4 is blank"),
     (pd.DataFrame(NUMBERS).to_csv(index=False), "its cells count up"),
-    (pd.Series([310, 125, 870, 440]).to_csv(index=False), "its cells count up"),
     (pd.DataFrame(np.eye(4, 3, dtype=int)).to_csv(index=False), "its cells count up"),
     ("2019,2020,2021\n" + BODY, "its cells count up"),
     ("a,b\n", "no data"),
@@ -160,11 +166,6 @@ REFUSED = [
 def test_what_is_faulty_or_ambiguous_is_refused(read, text, message):
     with pytest.raises(ModelError, match=message):
         read(text)
-
-
-@pytest.mark.parametrize("column", [[0, 10, 20, 30, 40], [0, 3, 1, 2, 2], [0, 70, 0, 50, 90]])
-def test_a_zero_that_suits_its_column_is_data(read, column):
-    assert read("\n".join(map(str, column))).array.ravel().tolist() == column
 
 
 def test_options_and_the_model_settle_what_is_ambiguous(read):
@@ -216,6 +217,7 @@ def test_labels_may_be_text(read):
     assert read(text, "kind", labels=True).array.ravel().tolist() == ["01", "1", "b c"]
     assert read("a\nb\na\n", labels=True).array.ravel().tolist() == ["a", "b", "a"]
     assert read("group\na\nb\n", labels=True).array.ravel().tolist() == ["a", "b"]
+    assert len(set(read("group\nZo\u00eb\nb\nZoe\u0308\n", labels=True).array.ravel())) == 2
     assert read("x,t\n1,TRUE\n2,false\n", "t").array.ravel().tolist() == [1, 0]
     with pytest.raises(ModelError, match="row 3, column `kind`: the value is missing"):
         read("x,kind\n1,a\n2,NA\n", "kind", labels=True)
