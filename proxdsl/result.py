@@ -12,6 +12,8 @@ from proxdsl.errors import suggestion
 from proxdsl.far import Home
 from proxdsl.tables import Labels, labelled
 
+SOLVED = ("optimal", "stationary")  # the statuses that no limit has caused
+
 
 class Record(NamedTuple):
     """One line of a solve's history."""

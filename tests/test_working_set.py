@@ -181,7 +181,7 @@ def test_coefficients_whose_squares_would_underflow_are_refused(penalty):
 
 
 def test_an_infinite_slope_at_the_edge_of_a_domain_proves_nothing():
-    problem = proxdsl.Problem("sum(-entr(A@w + 1))", A=[[1.0]])
+    problem = proxdsl.Problem("sum(-entr(A@w + c))", A=[[1.0], [0.0]], c=[1.0, 2.0])
     with np.errstate(all="ignore"):
         rounds = rounds_for(problem._plan().task.objective, None, 1e-6)
         rounds.problem.start_at(np.array([-1.0]))

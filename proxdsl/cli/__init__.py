@@ -11,9 +11,9 @@ from typing import NamedTuple, TextIO
 
 from proxdsl.cli.arguments import parse_arguments
 from proxdsl.cli.commands import run
-from proxdsl.cli.reports import SOLVED
 from proxdsl.cli.text import as_json, printable
 from proxdsl.errors import Infeasible, ModelError, SolveError, Unbounded
+from proxdsl.result import SOLVED
 
 DONE, NO_SOLUTION, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 # The library's advice, where a command's differs.

@@ -14,11 +14,12 @@ from proxdsl.cli import outputs, reports
 from proxdsl.cli.files import READERS, Hints
 from proxdsl.cli.files.delimited import text_of
 from proxdsl.cli.inputs import Inputs
-from proxdsl.cli.reports import SOLVED, Report
+from proxdsl.cli.reports import Report
 from proxdsl.cli.text import as_json
 from proxdsl.cli.words import existing, number
 from proxdsl.errors import ModelError
 from proxdsl.problem import Problem, cross_validate, path, solve
+from proxdsl.result import SOLVED
 
 RESULTS = {
     ".json": lambda report: (as_json(report.facts()) + "\n").encode(),

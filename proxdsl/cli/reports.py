@@ -13,9 +13,8 @@ from proxdsl.cli.inputs import Inputs, label_text
 from proxdsl.cli.roles import BINARY_LOSSES
 from proxdsl.cli.text import aligned, figure
 from proxdsl.paths import CrossValidation, Path
-from proxdsl.result import Result
+from proxdsl.result import SOLVED, Result
 
-SOLVED = ("optimal", "stationary")
 MOST_ROWS, MOST_COLUMNS = 40, 10
 
 

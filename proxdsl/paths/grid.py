@@ -13,7 +13,8 @@ from proxdsl.compiler import StillCompiling, waiting_until
 from proxdsl.errors import ModelError
 from proxdsl.paths.dual_norm import OtherForm, Top, by_dual_norm
 from proxdsl.paths.search import Search, no_grid, out_of_time
-from proxdsl.paths.walk import SOLVED, Step, Walk, task_at
+from proxdsl.paths.walk import Step, Walk, task_at
+from proxdsl.result import SOLVED
 from proxdsl.solving import read_array
 from proxdsl.split import Task
 

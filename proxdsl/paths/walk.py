@@ -20,10 +20,9 @@ from proxdsl.methods.interior import INTERIOR
 from proxdsl.methods.method import helpful_start
 from proxdsl.methods.punctual import Run, punctual
 from proxdsl.model.binder import has_finite_entries
+from proxdsl.result import SOLVED
 from proxdsl.solving import Data, by_name, read_point, solve_outline
 from proxdsl.split import Task
-
-SOLVED = ("optimal", "stationary")
 
 
 class Step(NamedTuple):

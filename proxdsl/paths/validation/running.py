@@ -27,8 +27,8 @@ from proxdsl.paths.validation.judge import Judge
 from proxdsl.paths.validation.rows import Rows, folds_of
 from proxdsl.paths.validation.threads import side_by_side, workers_for
 from proxdsl.paths.varying import family_of, read_values, strongest_first, wants_knots
-from proxdsl.paths.walk import SOLVED, Walk, placed, task_at
-from proxdsl.result import Result
+from proxdsl.paths.walk import Walk, placed, task_at
+from proxdsl.result import SOLVED, Result
 from proxdsl.solving import Data, solve_outline
 
 LEAST_TABLE = 2**20  # entries of a fold's path that are scored together
