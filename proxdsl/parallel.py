@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
-from itertools import pairwise
-from threading import Lock
-from typing import Any, TypeVar
+from itertools import islice, pairwise
+from threading import Lock, get_native_id
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
@@ -25,12 +27,41 @@ def thread_count() -> int:
     return min(cores or 1, MOST_THREADS, *filter(None, limits))
 
 
-@cache
-def pool(process: int) -> Any:
-    """A forked process inherits no threads, so each has a pool of its own."""
-    from concurrent.futures import ThreadPoolExecutor
+class Pool:
+    """Threads that keep off the core of whoever gives them work, while BLAS has none there.
 
-    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="proxdsl")
+    Linux often wakes a thread on its waker's core, and moves it only after a short job is over.
+    """
+
+    def __init__(self) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        self.threads, self.shunned = list[int](), set[int]()
+        self.executor = ThreadPoolExecutor(thread_count() - 1, "proxdsl", self.enrol)
+        if sys.platform == "linux":
+            self.current_core = ctypes.CDLL(None).sched_getcpu
+
+    def enrol(self) -> None:
+        self.threads.append(get_native_id())
+        self.shunned = {-1}  # so that the next job places this thread too
+
+    def submit(self, job: Callable[..., T], *arguments: int) -> Any:
+        if sys.platform == "linux":
+            self.shun({self.current_core()} if OneBlasThread.users else set())
+        return self.executor.submit(job, *arguments)
+
+    def shun(self, cores: set[int]) -> None:
+        if cores != self.shunned:
+            self.shunned, allowed = cores, os.sched_getaffinity(0)
+            with suppress(OSError):  # a sandbox may forbid it
+                for thread in self.threads:
+                    os.sched_setaffinity(thread, allowed - cores or allowed)
+
+
+@cache
+def pool(process: int) -> Pool:
+    """A forked process inherits no threads, so each has a pool of its own."""
+    return Pool()
 
 
 def in_shares(job: Callable[[int, int], T], count: int, work: float) -> list[T]:
@@ -49,28 +80,57 @@ def in_shares(job: Callable[[int, int], T], count: int, work: float) -> list[T]:
     return results
 
 
+def in_pieces(job: Callable[[int, int], T], count: int, pieces: int) -> list[T]:
+    """The same for a long job. Each thread takes the next range, so a busy core delays none."""
+    ranges = list(pairwise(count * piece // pieces for piece in range(pieces + 1)))
+    waiting, results = iter(ranges), dict[tuple[int, int], T]()
+
+    def work(first: int, last: int) -> None:
+        for own in waiting:
+            results[own] = job(*own)
+
+    in_shares(work, pieces, pieces * LEAST_SHARE)
+    return [results[own] for own in ranges]
+
+
 @cache
 def blas_libraries(has_scipys: bool) -> Any:
     """NumPy and SciPy may each bring their own, with threads of its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class OneBlasThread:
     """Holds BLAS to one thread. Of several such contexts at once, the last to end restores it."""
 
     lock, users = Lock(), 0
-    limits: Any = None
+    before: ClassVar[list[tuple[Any, int]]] = []
 
     def __enter__(self) -> None:
         with self.lock:
             if not OneBlasThread.users:
-                OneBlasThread.limits = blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+                libraries = blas_libraries("scipy.linalg" in sys.modules)
+                OneBlasThread.before = [(own, own.get_num_threads()) for own in libraries]
+                for library in libraries:
+                    library.set_num_threads(1)
             OneBlasThread.users += 1
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             OneBlasThread.users -= 1
             if not OneBlasThread.users:
-                OneBlasThread.limits.restore_original_limits()
+                for library, threads in OneBlasThread.before:
+                    library.set_num_threads(threads)
+
+
+def on_one_blas_thread(make: Callable[[], Iterator[T]]) -> Iterator[T]:
+    """The items that `make` yields. Between them, BLAS is the caller's again."""
+    with OneBlasThread():
+        items = make()
+    while True:
+        with OneBlasThread():
+            found = list(islice(items, 1))
+        if not found:
+            return
+        yield found[0]

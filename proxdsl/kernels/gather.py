@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
+from proxdsl.compiler import borrowing
 from proxdsl.kernels.primitives import axpy, clear, inner, sparse_axpy
 
 TILE = 8  # rows at a time: one cache line of each output, and many reads in flight
 
 
+@borrowing
 def gather(matrix: Array, index: Array, out: Array, first: int, last: int) -> None:
     """out[k, i] = matrix[i, index[k]] for these rows i, from a matrix that is stored by rows."""
     whole = last - (last - first) % TILE
@@ -24,6 +26,7 @@ def gather(matrix: Array, index: Array, out: Array, first: int, last: int) -> No
             out[k, i] = matrix[i, index[k]]
 
 
+@borrowing
 def centre(rows: Array, ones: Array, shifts: Array) -> None:
     """Take from each row its multiple of `ones`. What is left of a mere multiple is zero."""
     size = inner(ones, ones)
@@ -35,22 +38,14 @@ def centre(rows: Array, ones: Array, shifts: Array) -> None:
             clear(row)
 
 
-def recast(
-    matrix: Array,
-    edge: int,
-    left: Array,
-    right: Array,
-    out: Array,
-    skip: int,
-    first: int,
-    last: int,
-) -> None:
+@borrowing
+def recast(matrix: Array, edge: int, left: Array, right: Array, out: Array, skip: int) -> None:
     """Scale and shift some of the matrix, from column `edge` on, into `out` from column `skip` on.
 
     Entry (i, j) is multiplied by left[0, i] right[0, j], and left[1, i] right[1, j] is taken off.
     """
     scales, shifts = right[0], right[1]
-    for i in range(first, last):
+    for i in range(len(out)):
         source, target, scale, shift = matrix[i, edge:], out[i, skip:], left[0, i], left[1, i]
         for j in range(len(scales)):
             target[j] = source[j] * scale * scales[j] - shift * shifts[j]

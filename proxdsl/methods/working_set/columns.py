@@ -81,19 +81,19 @@ class Dense(Columns):
 
 class Chunked(Dense):
     @abstractmethod
-    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
-        """All columns as dense rows, a stretch of them at a time."""
+    def chunks(self, stretches: list[slice], dtype: type) -> Iterator[Array]:
+        """All columns as dense rows, over each of these stretches."""
 
     def summed(self, job: Job, by_row: Array, dtype: type) -> Array:
-        total = None
-        for stretch, rows in self.chunks(dtype):
+        return self.partly_summed(job, by_row, dtype, 0, self.height)
+
+    def partly_summed(self, job: Job, by_row: Array, dtype: type, first: int, last: int) -> Array:
+        step, total = max(CHUNK // self.size, 1024), None
+        stretches = [slice(top, min(top + step, last)) for top in range(first, last, step)]
+        for stretch, rows in zip(stretches, self.chunks(stretches, dtype), strict=True):
             part = job(NUMPY, rows, by_row[:, stretch].astype(dtype, copy=False))
             total = part if total is None else np.add(total, part, out=total)
         return total
-
-    def stretches(self) -> list[slice]:
-        step = max(CHUNK // self.size, 1024)
-        return [slice(top, min(top + step, self.height)) for top in range(0, self.height, step)]
 
 
 class Held(Growing):
@@ -166,9 +166,9 @@ class Copied(Held, Chunked):
         self.in_coarse = self.size
         return self.coarse
 
-    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
+    def chunks(self, stretches: list[slice], dtype: type) -> Iterator[Array]:
         room = self.room if dtype is np.float64 else self.rounded()
-        return ((stretch, room[: self.size, stretch]) for stretch in self.stretches())
+        return (room[: self.size, stretch] for stretch in stretches)
 
 
 class Sparse(Held):

@@ -6,7 +6,8 @@ The outputs are called lanes: the tasks of a multitask model, or the classes of 
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from proxdsl.arrays import Array, dense, filled, is_array, is_sparse
 from proxdsl.calculus import Objective
 from proxdsl.methods.working_set.source import Compressed, Source
 from proxdsl.operators import Composed, Diagonal, Joined, Matrix, Operator, Stretch
+from proxdsl.parallel import on_one_blas_thread
+
+T = TypeVar("T")
 
 
 class Declined(Exception):
@@ -58,6 +62,10 @@ class Design:
         sample = self.source.matrix if self.source else operator.columns(np.arange(self.width)[:9])
         self.sparse = is_sparse(sample) and 3 * sample.nnz < self.height * sample.shape[1]
         self.per_column = 4 * sample.nnz / sample.shape[1] + 1 if self.sparse else self.height
+
+    def run(self, make: Callable[[], Iterator[T]]) -> Iterator[T]:
+        """A method's states, with the threads that suit the matrix."""
+        return on_one_blas_thread(make) if self.source and self.source.shuns_blas else make()
 
     def gradients(self, duals: list[Array]) -> Array:
         """g's gradient for each of these gradients of the loss, in one pass over the matrix."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 
 import numpy as np
 
 from proxdsl.arrays import Array, pick, ratio
-from proxdsl.methods.working_set.columns import Chunked
+from proxdsl.methods.working_set.columns import Chunked, Job
 from proxdsl.methods.working_set.design import Design
-from proxdsl.methods.working_set.source import Source
+from proxdsl.methods.working_set.source import NARROW, Source
+from proxdsl.parallel import in_pieces
 
 
 class InPlace(Chunked):
@@ -60,14 +62,20 @@ class InPlace(Chunked):
             rows[:skip] = self.design.ones
         return rows
 
-    def chunks(self, dtype: type) -> Iterator[tuple[slice, Array]]:
-        source, first, stretches = self.source, self.first, self.stretches()
+    def summed(self, job: Job, by_row: Array, dtype: type) -> Array:
+        if not self.source.shuns_blas or self.size > NARROW:
+            return super().summed(job, by_row, dtype)
+        piece = partial(self.partly_summed, job, by_row, dtype)
+        return sum(in_pieces(piece, self.height, 2 * min(self.height // 2500 + 1, 8)))
+
+    def chunks(self, stretches: list[slice], dtype: type) -> Iterator[Array]:
+        source, first = self.source, self.first
         if not first and source.is_bare and source.matrix.dtype == dtype:
-            yield from ((stretch, source.matrix[stretch].T) for stretch in stretches)
+            yield from (source.matrix[stretch].T for stretch in stretches)
             return
         ones, shifts = (self.design.ones, self.shift[1:]) if first else (0.0, 0.0)
-        room: Array = np.empty(self.size * stretches[0].stop, dtype)
+        room: Array = np.empty(self.size * (stretches[0].stop - stretches[0].start), dtype)
         for stretch in stretches:
             chunk = source.recast(stretch, pick(ones, stretch), shifts, room, first)
             chunk[:first] = pick(ones, stretch)
-            yield stretch, chunk
+            yield chunk

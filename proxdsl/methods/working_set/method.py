@@ -30,8 +30,8 @@ def prepare(objective: Objective) -> Iteration | str:
 
     def iterate(start: Array | None, tol: float) -> Iterator[State]:
         if start is None and not objective.penalty.convex:
-            return best_of_starts(objective, penalty, tol)
-        return Rounds(objective, penalty, start, tol).states()
+            return design.run(lambda: best_of_starts(objective, penalty, tol))
+        return design.run(lambda: Rounds(objective, penalty, start, tol).states())
 
     return iterate
 

@@ -23,9 +23,16 @@ LONGEST_STRIDE = 10  # points for each pass
 
 
 def follow(objectives: Sequence[Objective], start: Array | None, tol: float) -> Iterator[State]:
-    design, done = Design(objectives[0]), 0
+    design = Design(objectives[0])
     if design.source and len(objectives) > LONGEST_STRIDE:
         design.source.expect_many_searches()
+    return design.run(lambda: compressed_first(objectives, design, start, tol))
+
+
+def compressed_first(
+    objectives: Sequence[Objective], design: Design, start: Array | None, tol: float
+) -> Iterator[State]:
+    done = 0
     with suppress(Declined):
         compression = Compression(design, objectives[-1], len(objectives))
         squares = [compression.objective(objective) for objective in objectives]

@@ -10,11 +10,12 @@ import numpy as np
 from proxdsl.arrays import Array, is_far, is_sparse
 from proxdsl.far import FarMatrix
 from proxdsl.methods.working_set import compiled
-from proxdsl.parallel import in_shares
+from proxdsl.parallel import LEAST_SHARE, in_shares
 
 Compressed = tuple[Array, Array, Array]  # values, places and starts, as in CSC or CSR
 LARGE = 30_000  # entries; NumPy copies fewer just as fast
 FEW_VECTORS = 12  # for more, BLAS's own copy of the matrix pays
+NARROW = 800  # columns
 MOST_SEARCHES = 4  # of a CSR matrix for columns; they cost as much as a copy in CSC does
 
 
@@ -27,14 +28,16 @@ class Lines:
     def __init__(self, arrays: tuple[Array, ...], count: int, length: int) -> None:
         self.arrays, self.count, self.length = arrays, count, length
         self.sparse = sparse = len(arrays) > 1
+        self.shuns_blas = False
         self.work = 4 * arrays[0].size + 20 * count if sparse else arrays[0].size
 
     def by_blas(self, vectors: Array) -> bool:
         matrix = self.arrays[0]
         if self.sparse or matrix.itemsize < 8:
             return False
-        is_worthy = compiled.MINIMISE.is_compiled and matrix.flags.c_contiguous
-        return not (1 < len(vectors) <= FEW_VECTORS and self.work > LARGE and is_worthy)
+        if self.work <= LARGE or not (compiled.MINIMISE.is_compiled and matrix.flags.c_contiguous):
+            return True
+        return len(vectors) > FEW_VECTORS or (len(vectors) == 1 and not self.shuns_blas)
 
     def dots(self, vectors: Array, out: Array) -> None:
         """out = vectors @ linesᵀ"""
@@ -84,6 +87,9 @@ class Source:
         self.matrix, self.row_scale, self.column_scale = matrix, row_scale, column_scale
         self.height, self.width = matrix.shape
         self.searches = 0
+        # Whether our own threads share out the work. BLAS's do that badly for a narrow Gram matrix,
+        # and they spin after every call, which would take the cores from ours.
+        self.shuns_blas = False
         self.lines: Any
         self.sparse, self.is_bare = is_sparse(matrix), row_scale is None and column_scale is None
         if self.sparse:
@@ -102,6 +108,10 @@ class Source:
             arrays = (matrix if self.by_rows else matrix.T,)
         self.is_contiguous = not self.sparse and arrays[0].flags.c_contiguous
         self.lines = Lines(arrays, *(matrix.shape if self.by_rows else matrix.shape[::-1]))
+        is_narrow = self.width <= min(NARROW, self.height / 4) and self.is_contiguous
+        least = LEAST_SHARE * (0.5 if self.sparse else 2)
+        is_ours = is_narrow or self.sparse or matrix.dtype.itemsize == 4
+        self.shuns_blas = self.lines.shuns_blas = is_ours and self.lines.work > least
 
     def forward(self, vectors: Array) -> Array:
         """Its product with each row of `vectors`."""
@@ -139,12 +149,11 @@ class Source:
         room = room[: count * (skip + self.width)]
         if self.by_rows:
             out = room.reshape(count, -1)
-            job = partial(compiled.RECAST, self.matrix[rows], 0, down, across, out, skip)
-        else:
-            out = room.reshape(-1, count)
-            job = partial(compiled.RECAST, self.matrix.T, rows.start, across, down, out[skip:], 0)
-        in_shares(job, count if self.by_rows else self.width, 3 * out.size)
-        return out.T if self.by_rows else out
+            compiled.RECAST(self.matrix[rows], 0, down, across, out, skip)
+            return out.T
+        out = room.reshape(-1, count)
+        compiled.RECAST(self.matrix.T, rows.start, across, down, out[skip:], 0)
+        return out
 
     def expect_many_searches(self) -> None:
         self.searches = MOST_SEARCHES
