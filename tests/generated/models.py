@@ -53,7 +53,7 @@ class RandomModel:
         self.seed, self.random, self.data = seed, np.random.default_rng(seed), {}
         drawn = [kind for kind in DISGUISES if self.chance(0.35) and kind != "fenced"]
         self.disguise = Disguise(seed, drawn if kinds is None else kinds)
-        self.curved, self.intercepts, self.is_feasible = [], {}, True
+        self.curved, self.intercepts, self.is_feasible, self.rows = [], {}, True, 0
         self.variables = self.draw_variables()
         terms = self.draw_terms()
         limits = [self.constraint() for _ in range(self.pick([0, 0, 0, 1, 1, 2, 3]))]
@@ -98,9 +98,9 @@ class RandomModel:
             intercept.save_value(np.array(result[name] + origins @ variable.cvxpy.value))
 
     def rounding_of_shifts(self):
-        """64 roundings of what the shifted columns add to a row, at the assigned point."""
+        """Of what the shifted columns add to a row at the assigned point: 8 a row, or 64 in all."""
         shifts = (np.sum(o * np.abs(v.cvxpy.value)) for _, v, o in self.intercepts.values())
-        return 64 * np.finfo(float).eps * sum(shifts)
+        return max(64, 8 * self.rows) * np.finfo(float).eps * sum(shifts)
 
     def draw_variables(self):
         if self.chance(0.04):
@@ -173,7 +173,7 @@ class RandomModel:
         if self.chance(0.5):
             matrix = np.round(matrix * 2**30) / 2**30  # so that adding the origins is exact
             origins, b = self.disguise.origins(w.size), cp.Variable(value=0.0)
-            self.intercepts["b"], text = (b, variable, origins), " + b"
+            self.intercepts["b"], text, self.rows = (b, variable, origins), " + b", weights.sum()
         table = self.pick([words.SMOOTH, words.KINKS, words.FADING, SQUARES, SQUARES])
         y = matrix @ w.value + self.pick([0.0, 0.01, 1.0, 1.0]) * random.normal(size=count)
         y = random.normal(size=count) / 4 if table is words.FADING else y
