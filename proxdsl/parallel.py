@@ -12,6 +12,8 @@ from itertools import islice, pairwise
 from threading import Lock, get_native_id
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 LEAST_SHARE = 1_500_000  # multiplications; waking a thread for fewer takes longer than they do
@@ -86,8 +88,9 @@ def in_pieces(job: Callable[[int, int], T], count: int, pieces: int) -> list[T]:
     waiting, results = iter(ranges), dict[tuple[int, int], T]()
 
     def work(first: int, last: int) -> None:
-        for own in waiting:
-            results[own] = job(*own)
+        with np.errstate(all="ignore"):  # as the caller's thread has it
+            for own in waiting:
+                results[own] = job(*own)
 
     in_shares(work, pieces, pieces * LEAST_SHARE)
     return [results[own] for own in ranges]

@@ -8,12 +8,16 @@ import pytest
 from generated import SEPARABLE, generate
 from oracle import optimum
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import proxdsl
+from proxdsl import parallel
 from proxdsl.kernels import quadratic
+from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set import model as small_model
 from proxdsl.methods.working_set.hessian import Hessian
 from proxdsl.methods.working_set.method import rounds_for
+from proxdsl.methods.working_set.source import Lines
 
 LASSO = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b"
 GROUP_LASSO = "0.5*sumsq(X@w + b - y) + lam*group_norm(w, 5) over w, b"
@@ -186,3 +190,41 @@ def test_an_infinite_slope_at_the_edge_of_a_domain_proves_nothing():
         rounds = rounds_for(problem._plan().task.objective, None, 1e-6)
         rounds.problem.start_at(np.array([-1.0]))
         assert rounds.evidence().state(0.0, 1e-6).status == "running"
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shift", [0.0, 30.0])
+def test_a_tall_matrix_in_our_own_threads_leaves_blas_as_it_was(order, shift, monkeypatch):
+    monkeypatch.setattr(parallel, "thread_count", lambda: 2)
+    random = np.random.default_rng(0)
+    X = np.asarray(random.normal(size=(80_001, 41)) + shift, order=order)
+    y = X[:, :20].sum(axis=1) + 5 * random.normal(size=len(X))
+    text, values = "0.5*sumsq(X@w + b - y) + lam*norm1(w) over w, b", [3e4, 1e4, 3e3, 1e3, 10]
+    centred, seen = X - X.mean(axis=0), []
+    factor = np.linalg.cholesky(centred.T @ centred)
+    small = {"X": factor.T, "y": np.linalg.solve(factor, centred.T @ y), "lam": 1e3}
+    best = proxdsl.solve("0.5*sumsq(X@w - y) + lam*norm1(w)", small, tol=1e-12)["w"]
+
+    def note(_):
+        seen.extend(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+
+    with threadpool_limits(2, "blas"):
+        path = proxdsl.path(text, X=X, y=y, vary="lam", values=values, callback=note)
+        result = proxdsl.solve(text, X=X, y=y, lam=1e3, callback=note)
+        note(None)
+    assert set(seen) == {2}
+    np.testing.assert_allclose([path["w"][3], result["w"]], [best, best], atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 7, 12, 13])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_with_a_few_vectors(count, dtype, monkeypatch):
+    monkeypatch.setattr(compiled.MINIMISE, "allowance", -1)
+    random = np.random.default_rng(count)
+    matrix = random.normal(size=(23, 2101)).astype(dtype)
+    lines = Lines((matrix,), *matrix.shape)
+    short, long = (np.empty((count, length)) for length in matrix.shape)
+    lines.dots(vectors := random.normal(size=long.shape), short)
+    np.testing.assert_allclose(short, vectors @ matrix.T, atol=1e-11)
+    lines.sums(short, long)
+    np.testing.assert_allclose(long, short @ matrix, atol=1e-10)

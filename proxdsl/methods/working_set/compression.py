@@ -112,11 +112,11 @@ def products(columns: Dense, curvature: Curvature, targets: Array) -> tuple[Arra
 
 def gram_and_pulls(weighted: int, xp: Any, rows: Any, by_row: Any) -> Any:
     gram = inner_products(xp, rows, 0, by_row[0, :] if weighted else None)
-    if by_row.shape[0] - weighted > 3:
-        return xp.concat([gram, rows @ by_row[weighted:, :].T], axis=1)
-    # For so few, a matrix product would spend longer on its copy of the rows.
-    pulls = [rows @ by_row[k, :] for k in range(weighted, by_row.shape[0])]
-    return xp.concat([gram, xp.stack(pulls, axis=1)], axis=1)
+    # For two or three targets at once, BLAS would spend longer on its copy of the rows.
+    count = by_row.shape[0]
+    step = count - weighted if count - weighted > 3 else 1
+    pulls = [rows @ by_row[k : k + step, :].T for k in range(weighted, count, step)]
+    return xp.concat([gram, *pulls], axis=1)
 
 
 def factored(gram: Array, pulls: Array) -> tuple[Array, Array]:
