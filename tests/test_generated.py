@@ -68,6 +68,8 @@ def test_these_get_no_false_proof(seed):
         pytest.param(800487, "shifted", id="a tiny part of a way is not falling for ever"),
         pytest.param(801660, "sparse", id="nor is a short way downhill"),
         pytest.param(804019, "shifted", id="an affine set takes steps that have underflowed"),
+        pytest.param(809959, "shifted", id="a linear term's rounding makes no ray"),
+        pytest.param(810847, "rescaled", id="a dual point's rounding makes no contradiction"),
     ],
 )
 def test_these_twins_get_no_false_proof(seed, kind):

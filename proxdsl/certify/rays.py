@@ -60,7 +60,9 @@ def contradiction(objective: Objective, x: Array, duals: list[Array]) -> tuple[S
         elif isinstance(part.function, Weighted):  # a term, not a constraint
             y, own = 0.0 * y, 0.0
         else:
-            y, own = admitted(part.function, part.image(x), y)
+            given, (y, own) = y, admitted(part.function, z := part.image(x), y)
+            if not isinstance(part.function, Interval):  # what is left of y may be rounding error
+                size += np.abs(given).max() * np.sum(np.abs(z) + np.abs(part.offset))
         ray.append(y)
         if not is_zero(y):
             total += part.operator.adjoint(y)

@@ -8,6 +8,7 @@ precision, so a bound on the new model's optimum is one on the old model's.
 from __future__ import annotations
 
 from copy import copy
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,11 @@ def whitened(objective: Objective) -> Whitened | None:
     if not bases:
         return None
     new = copy(objective)
-    new.linear = None if objective.linear is None else blocks.pop()[0]
+    if objective.linear is not None:
+        # Along a way that no row reads, a slope must stand out from its first terms' rounding.
+        linear, terms = blocks.pop()[0], reduce(np.matmul, map(np.abs, [objective.linear, *bases]))
+        is_read = np.any([block.any(axis=0) for block in blocks], axis=0)
+        new.linear = linear * (is_read | (np.abs(linear) > DEPENDENT * terms))
     new.operator, *linked = map(Matrix, blocks)
     if isinstance(objective.operator, Stacked):  # splitting takes the loss's terms one by one
         new.operator = Stacked([Matrix(blocks[0][at]) for at in objective.operator.places])
