@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -19,6 +19,7 @@ from proxdsl.methods.gradient import from_source
 from proxdsl.methods.method import helpful_start
 from proxdsl.methods.punctual import Run, punctual
 from proxdsl.methods.relay import relayed
+from proxdsl.methods.sharpening import sharpened
 from proxdsl.model import Model, Outline, bind, check_matrices
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.model.data import read_numbers
@@ -75,11 +76,16 @@ def run(
             raise FloatingPointError("the data are so large that their sums overflow")
         if options.method in ("fista", "ista") and task.slots:
             iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
-        first = partial(iterate, start, options.tol)
+
+        def states(x: Array, tol: float, *earlier: State) -> Iterator[State]:
+            first = partial(iterate, x, tol, *earlier)
+            return relayed(first, task, choice, tol, model) if options.method == "auto" else first()
+
         if method.composed and (earlier := earlier_state(task, options.start)):
-            first = partial(iterate, earlier.x, options.tol, earlier)
-        is_free = options.method == "auto"
-        return method.name, relayed(first, task, choice, options.tol, model) if is_free else first()
+            own = states(earlier.x, options.tol, earlier)
+        else:
+            own = states(start, options.tol)
+        return method.name, sharpened(own, states, task, options.tol) if task.constant else own
 
     try:
         if (limit := options.time_limit) is None:

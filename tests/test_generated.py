@@ -55,6 +55,7 @@ def test_random_models_and_their_twins(first):
         pytest.param(405186, id="the rounding of a point that ran off excuses no gap"),
         pytest.param(409721, id="no way falls by entries that duplicate columns hide"),
         pytest.param(404419, id="a constraint holds to tol of its bound"),
+        pytest.param(816290, id="tol holds with the constant that a rewrite takes out"),
     ],
 )
 def test_these_get_no_false_proof(seed):

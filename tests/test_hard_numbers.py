@@ -227,3 +227,12 @@ def test_no_method_is_believed_against_a_better_point():
     except proxdsl.NotConverged as error:  # whether the proof succeeds depends on BLAS's rounding
         result = error.result
     assert result.value == pytest.approx(best, rel=1e-3)
+
+
+def test_a_nearly_singular_covariance_is_inverted_or_given_up_on():
+    Q = np.linalg.qr(X[:3])[0]
+    S = Q * [1, 1e-5, 1e-10] @ Q.T
+    text, S = "-log_det(T) + trace(S@T)", (S + S.T) / 2
+    assert proxdsl.solve(text, S=S).value == pytest.approx(3 + np.log(1e-15), rel=1e-6)
+    with pytest.raises(proxdsl.NotConverged):
+        proxdsl.solve(f"{text} + 1e-14*norm1(T)", S=S)

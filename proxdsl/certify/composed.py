@@ -13,18 +13,16 @@ from typing import Any
 import numpy as np
 
 from proxdsl.arrays import Array, filled, is_zero, ratio
-from proxdsl.calculus import Ball, Function, Interval, Link, Objective
+from proxdsl.calculus import Ball, Function, Interval, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
+from proxdsl.certify.point import LEFTOVER, SHORT, SWEEPS, Point
 from proxdsl.certify.rounding import Rounding
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
-LEFTOVER = 1e-11  # the share of its terms by which an entry of v may miss the domain
-SHORT = 2.0**-300
-SWEEPS = 4  # of entries that are only rounding error, each of which may bare others
 SWAMPING = 1e7  # the ratio of a row's terms to its bound
 
 
@@ -65,7 +63,8 @@ def certify_composed(
         if is_near:
             state = State(point.x, "running", point.value, duals=dual.duals)
             state.slope = dual.v
-    if is_near and (feasible := point.feasible(tol) or point.feasible(tol, dust=1.0)):
+    prices = state.duals or []
+    if is_near and (feasible := point.feasible(tol, prices) or point.feasible(tol, prices, 1.0)):
         if feasible is not point:
             swept = certify_composed(objective, feasible.x, duals, tol, u, settled)
             return swept if swept.status == "optimal" else state
@@ -100,7 +99,8 @@ def certify_by_bound(objective: Objective, x: Array, proof: State, tol: float) -
         bound = point.value - abs(point.value - proof.bound)  # rounding may have taken it below
         is_near = (state := dual.state(bound, tol)).is_within(tol)
     state.slope = proof.slope
-    state.status = "optimal" if is_near and not point.broken_rows(tol) else "stalled"
+    is_proven = is_near and not point.broken_rows(tol, proof.duals or [])
+    state.status = "optimal" if is_proven else "stalled"
     return state
 
 
@@ -120,79 +120,6 @@ def noise_among(interval: Interval) -> float:
     """The size of a bound that is zero but for rounding, if the others are of ordinary size."""
     ends = np.abs(np.append(interval.lower, interval.upper))
     return 1e-13 * np.any((ends > 1e-2) & (ends < 1e4))
-
-
-class Point:
-    """x, with each lifted entry at its atom's value, so that `value` is the model's own."""
-
-    def __init__(self, objective: Objective, x: Array) -> None:
-        self.objective, self.x = objective, objective.tightened(x)
-        self.scores = objective.scores(self.x)
-        self.images = [link.image(self.x) for link in objective.links]
-        self.linked = list(zip(objective.links, self.images, strict=True))
-        self.values = [link.function.value(z) for link, z in self.linked]
-        self.unlinked = objective.unlinked_value(self.x, self.scores)
-        self.value = self.unlinked + sum(self.values)
-        self.is_origin = self.value == 0 and not self.x.any()
-        self.excesses = [excess_of(link.function, z) for link, z in self.linked]
-
-    def could_be_origin(self) -> bool:
-        """Whether h allows zero, and this is another point."""
-        penalty, zeros = self.objective.penalty, np.zeros(len(self.x))
-        return bool(self.x.any() and not penalty.prox(zeros, SHORT).any())
-
-    def feasible(self, tol: float, dust: float = LEFTOVER) -> Point | None:
-        """This point, or else the same without the rounding error of entries that should be zero.
-
-        That error is judged by the largest entry, which may be in other units. So it is never
-        forgiven: the constraints must hold without it.
-        """
-        point, sizes = self, np.abs(self.x)
-        for _ in range(SWEEPS):
-            if not (broken := point.broken_rows(tol)):
-                return point
-            is_read = np.zeros(len(sizes), bool)
-            for link, rows in broken:
-                holds_at_zero = excess_of(link.function, filled(link.offset, len(rows))) == 0
-                is_read |= touches(link.operator.adjoint, rows & holds_at_zero)
-            x = np.where(is_read & (sizes <= dust * sizes.max()), 0.0, point.x)
-            x = np.clip(x, *box_of(self.objective.penalty, len(x)))
-            if np.array_equal(x, point.x):
-                break
-            point = Point(self.objective, x)
-        return None
-
-    def broken_rows(self, tol: float) -> list[tuple[Link, Array]]:
-        found = []
-        for (link, z), excess in zip(self.linked, self.excesses, strict=True):
-            ball = link.function if isinstance(link.function, Ball) else None
-            if not np.all(excess <= tol * (ball.bound if ball else np.abs(z))):
-                allowed = self.allowances(link, z, tol)
-                holds = excess <= (ball.inner.value(allowed) if ball else allowed)
-                found += [] if np.all(holds) else [(link, filled(~holds, len(z)))]
-        return found
-
-    def allowances(self, link: Link, z: Array, tol: float) -> Array:
-        """`tol` of each row's terms. One with a bound of its own can't pass by x growing huge."""
-        terms = self.sizes(link, z)
-        if not isinstance(link.function, Interval):
-            return tol * terms
-        bounds = np.abs(link.function.prox(z, 1.0))
-        # The terms include z itself, so half of them is about the bound if nothing cancels.
-        allowed = tol * np.where(bounds > 0, np.minimum(terms / 2, 30 * bounds), terms)
-        # A row whose entries are all zero may have a bound that is zero but for rounding.
-        others = min(np.abs(z).max(), 1.0)
-        return np.maximum(allowed, ROUNDING * np.where(terms > 0, 4 * terms, others))
-
-    def sizes(self, link: Link, z: Array) -> Array:
-        return term_sizes(link.operator.apply, self.x, 0.0) + np.abs(z) + np.abs(link.offset)
-
-
-def excess_of(function: Function, z: Array) -> Array:
-    """How far z breaks the constraint, if the function is one."""
-    if isinstance(function, Interval):
-        return np.abs(z - function.prox(z, 1.0))
-    return max(function.inner.value(z) - function.bound, 0.0) if isinstance(function, Ball) else 0.0
 
 
 class Dual:

@@ -75,10 +75,11 @@ def fades(objective: Objective, x: Array) -> bool:
             return False
         # A short direction may only lead downhill, so the look ahead is long beside the scores too.
         ahead = 1e3 * max(np.abs(scores[is_moved]).max() / np.abs(drift).max(), 1.0)
+        change = drift_of(objective.operator, direction, 16 * ROUNDING)
         back, far = x - direction, x + ahead * direction
-        earlier = objective.value(back, objective.scores(back)) - objective.penalty.value(back)
+        earlier = objective.value(back, scores - change) - objective.penalty.value(back)
         has_fallen = earlier > now - objective.penalty.value(x) + rounding  # g has, not just h
-        if not (has_fallen and objective.value(far, objective.scores(far)) <= now + rounding):
+        if not (has_fallen and objective.value(far, scores + ahead * change) <= now + rounding):
             return False
         return keeps_bending(loss, drift)
 
@@ -100,7 +101,8 @@ def null_part_on_rows(rows: Array, objective: Objective, way: Array) -> Array:
     lengths = np.where(lengths > 0, lengths, 1.0)
     values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
     null = vectors[:, values < 1e-12]
-    part[index] = null @ (null.T @ (way[index] * lengths)) / lengths
+    own = null @ (null.T @ (way[index] * lengths))
+    part[index] = own * (np.abs(own) > ROUNDING * np.abs(own).max()) / lengths
     return part
 
 

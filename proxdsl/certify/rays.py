@@ -15,9 +15,9 @@ from proxdsl.calculus import Ball, Function, Interval, Objective, Weighted
 from proxdsl.calculus.box import box_of
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING, least_change
-from proxdsl.certify.composed import LEFTOVER, SWEEPS
 from proxdsl.certify.conjugates import admitted
 from proxdsl.certify.divergence import CLEARLY, FAR, keeps_bending, stretched
+from proxdsl.certify.point import LEFTOVER, SWEEPS
 from proxdsl.certify.state import State
 from proxdsl.operators import Stacked
 from proxdsl.operators.sizes import drift_of, term_sizes, touches

@@ -120,9 +120,9 @@ def credible(sizes: Array, z: Array, offset: Array) -> Array:
 
 def size_at_origin(objective: Objective, width: int) -> float:
     """Of the objective's finite terms, at zero and at the nearest point that h allows."""
-    origin = np.zeros(width)
+    origin, h = np.zeros(width), objective.penalty
     with np.errstate(all="ignore"):
-        points = origin, objective.penalty.prox(origin, 0.0)
+        points = origin, origin if h.has_domain(width) else h.prox(origin, 1e-300)
         sizes = np.abs([term_values(objective, objective.tightened(x)) for x in points])
     return float(sizes.sum(axis=1, where=np.isfinite(sizes)).max())
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled
+from proxdsl.arrays import Array, dot, filled
 from proxdsl.calculus import Objective
 from proxdsl.certify import State
 from proxdsl.certify.gap import squared_size
+from proxdsl.emit.start import NO_STEP
 
 # From a start (None for no preference) and a tolerance to states, of which the last one is
 # not "running". No state is more than a moment's work after the one before it.
@@ -25,11 +26,17 @@ def helpful_start(objective: Objective, x: Array) -> Array | None:
 
     No step shrinks what the start has in the operator's null space.
     """
-    origin = np.zeros(len(x))
+    origin, h = np.zeros(len(x)), objective.penalty
+    if not h.separable and 0 < 1e8 * np.abs(h.prox(origin, NO_STEP)).max() < np.abs(x).max():
+        return None  # a constraint on a sum sets the scale
     scores = objective.scores(origin)
     curvatures = filled(objective.loss.curvature(scores), len(scores))
     natural = abs(objective.value(origin, scores)) + curvatures @ (scores * scores)
-    return None if 0 < 1e10 * natural < squared_size(objective, x, scores) else x
+    if not natural:  # the data set none, but the start's own terms may cancel
+        moved = objective.operator.apply(x)
+        natural = curvatures @ (moved * moved) + abs(dot(objective.tilt(), x)) or 1e-300
+    size = squared_size(objective, x, scores) + 100 * dot(objective.tilt_size(), np.abs(x))
+    return None if 1e10 * natural < size else x
 
 
 class Method(NamedTuple):

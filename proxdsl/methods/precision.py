@@ -90,6 +90,9 @@ def ascend(low: Array, high: Array) -> Iterator[tuple[Array, Array, float]]:
     """
     deviations = np.sqrt(high.diagonal())
     units = np.outer(deviations, deviations)
+    if np.array_equal(low, high):
+        yield np.linalg.inv(high / units) / units, high, 0.0
+        return
     lower, upper = low / units, high / units
     covariance = inner_point(lower, upper)
     if covariance is None:

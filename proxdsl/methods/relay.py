@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 from proxdsl.arrays import Array
@@ -39,6 +40,7 @@ def relayed(
         if choice.method.composed
         else [INTERIOR, SPLITTING]
     )
+    best, best_at = math.inf, 0
     try:
         for count, state in enumerate(first()):
             is_slow = count in (patience, last_straw) and state.status == "running"
@@ -51,6 +53,10 @@ def relayed(
                 for other in reliefs(task, left, start, tol, model):
                     if not is_refuted(other, task, state, tol):
                         yield other
+            if state.gap is not None and state.gap < best / 2:
+                best, best_at = state.gap, count
+            if count > best_at + 5 * last_straw > best_at and state.status == "running":
+                state.status = "stalled"  # it only crawls, and the others have had their turn
             yield state
     except FloatingPointError:  # perhaps no start was found in a barrier's domain
         if has_finite_entries(operator):

@@ -19,6 +19,7 @@ from proxdsl.methods import Options, choose, drive
 from proxdsl.methods.interior import INTERIOR
 from proxdsl.methods.method import helpful_start
 from proxdsl.methods.punctual import Run, punctual
+from proxdsl.methods.sharpening import sharpened
 from proxdsl.model.binder import has_finite_entries
 from proxdsl.result import SOLVED
 from proxdsl.solving import Data, by_name, read_point, solve_outline
@@ -158,7 +159,8 @@ class Walk:
 
     def set_out(self, queue: Queue, earlier: State | None) -> Run:
         """A method, and its states for as many of the tasks as it can take in one run."""
-        first, tol, x = queue.peek()[1].objective, self.options.tol, earlier and earlier.x
+        task, tol, x = queue.peek()[1], self.options.tol, earlier and earlier.x
+        first = task.objective
         if queue.relieved and not isinstance(relief := INTERIOR.prepare(first), str):
             method, iterate = INTERIOR, relief
         else:
@@ -169,14 +171,14 @@ class Walk:
             self.finite = first.operator
         if method.composed:
             resumed = earlier if earlier and earlier.duals is not None else None
-            return method.name, iterate(x, tol, resumed)
+            return method.name, sharpened(iterate(x, tol, resumed), iterate, task, tol)
         if method.follow:
             alike = queue.sharing_g()
             while len(alike) > 1 and isinstance(method.prepare(alike[-1]), str):
                 alike.pop()
             if len(alike) > 1:
                 return method.name, method.follow(alike, x, tol)
-        return method.name, iterate(x, tol)
+        return method.name, sharpened(iterate(x, tol), iterate, task, tol)
 
     def cut_short(self, step: Step) -> Step:
         """The point at which a limit was reached, with its gap."""

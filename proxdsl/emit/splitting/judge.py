@@ -8,7 +8,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, is_zero
 from proxdsl.certify import State, is_ray, prove_infeasible
-from proxdsl.certify.composed import Point
+from proxdsl.certify.point import Point
 from proxdsl.certify.rays import box_of
 from proxdsl.emit.splitting.part import Duals
 from proxdsl.emit.splitting.proof import Prover, useful_gap

@@ -14,7 +14,8 @@ from proxdsl.arrays import Array, filled
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify import State, is_ray, prove_infeasible
-from proxdsl.certify.composed import Point, is_swamped
+from proxdsl.certify.composed import is_swamped
+from proxdsl.certify.point import Point
 from proxdsl.expression import Atom
 from proxdsl.methods.interior.lowering import Lowering
 from proxdsl.methods.interior.newton import Newton

@@ -12,7 +12,7 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Interval, Objective
 from proxdsl.calculus.box import box_of
 from proxdsl.certify.absorb import least_change
-from proxdsl.certify.composed import Point
+from proxdsl.certify.point import Point
 from proxdsl.operators import Stacked
 
 MOST_PASSES = 8

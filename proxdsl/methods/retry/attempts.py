@@ -11,7 +11,8 @@ from proxdsl.arrays import Array
 from proxdsl.calculus import Objective
 from proxdsl.calculus.box import box_of
 from proxdsl.certify import State, certify_composed
-from proxdsl.certify.composed import Point, certify_by_bound, is_swamped
+from proxdsl.certify.composed import certify_by_bound, is_swamped
+from proxdsl.certify.point import Point
 from proxdsl.methods.method import Iteration
 from proxdsl.methods.retry.far_bounds import relaxations
 from proxdsl.methods.retry.last_digits import gentler, roundings

@@ -23,7 +23,8 @@ def is_attained(problem: Restricted, x: Array) -> bool:
     if not objective.penalty.convex:
         return not plateau_fades(problem, x)
     # Were a lone intercept to go off, the whole loss would fade, and its relative gap would not.
-    is_lone = np.count_nonzero(objective.penalty.flat(x)) <= problem.first
+    is_lone = int(np.count_nonzero(objective.penalty.flat(x))) <= problem.first
+    is_lone = is_lone and objective.loss.value(problem.scores) != 0  # unless it has underflowed
     return (is_lone and isinstance(objective.loss, Weighted)) or not fades(objective, x)
 
 
