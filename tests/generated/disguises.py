@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
-DISGUISES = ("rescaled", "permuted", "repeated", "respelled", "sparse", "shifted", "fenced")
+DRAWN = ("rescaled", "permuted", "repeated", "respelled", "sparse", "shifted", "fenced")
+DISGUISES = (*DRAWN, "raised")  # only twins wear the last two
 STORES = (sparse.csr_array, sparse.csc_array, sparse.coo_matrix, aslinearoperator)
 FENCES = ("-{M} <= {z} <= {M}", "{z} <= {M}", "sum({z}) <= {M}", "norm1({z}) <= {M}")
 
@@ -54,6 +55,11 @@ class Disguise:
         if not (random := self.stream("shifted")):
             return np.zeros(size)
         return np.round(10 ** random.uniform(2, 6, size)) * (random.random(size) < 0.5)
+
+    def level(self):
+        """A whole number up to a million, to add to a response that has an intercept."""
+        random = self.stream("raised")
+        return np.round(10 ** random.uniform(2, 6)) if random else 0.0
 
     def fence(self):
         """A bound so far away that it never holds an optimum back, or None."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import vocabulary as words
 from .designs import DESIGNS
-from .disguises import DISGUISES, Disguise
+from .disguises import DRAWN, Disguise
 
 
 class Pair(NamedTuple):
@@ -51,9 +51,10 @@ class RandomModel:
     def __init__(self, seed, kinds=None):
         """The seed fixes the model. It also draws the `kinds` of disguise, if none are given."""
         self.seed, self.random, self.data = seed, np.random.default_rng(seed), {}
-        drawn = [kind for kind in DISGUISES if self.chance(0.35) and kind != "fenced"]
+        drawn = [kind for kind in DRAWN if self.chance(0.35) and kind != "fenced"]
         self.disguise = Disguise(seed, drawn if kinds is None else kinds)
         self.curved, self.intercepts, self.is_feasible, self.rows = [], {}, True, 0
+        self.level = 0.0
         self.variables = self.draw_variables()
         terms = self.draw_terms()
         limits = [self.constraint() for _ in range(self.pick([0, 0, 0, 1, 1, 2, 3]))]
@@ -95,12 +96,14 @@ class RandomModel:
             value = own.units * result[own.name][own.order]
             own.cvxpy.save_value(value + inwards * (own.centre - value))
         for name, (intercept, variable, origins) in self.intercepts.items():
-            intercept.save_value(np.array(result[name] + origins @ variable.cvxpy.value))
+            intercept.save_value(
+                np.array(result[name] - self.level + origins @ variable.cvxpy.value)
+            )
 
     def rounding_of_shifts(self):
-        """Of what the shifted columns add to a row at the assigned point: 8 a row, or 64 in all."""
+        """Of what the shifts add to a row at the assigned point: 8 a row, or 64 in all."""
         shifts = (np.sum(o * np.abs(v.cvxpy.value)) for _, v, o in self.intercepts.values())
-        return max(64, 8 * self.rows) * np.finfo(float).eps * sum(shifts)
+        return max(64, 8 * self.rows) * np.finfo(float).eps * (sum(shifts) + self.level)
 
     def draw_variables(self):
         if self.chance(0.04):
@@ -172,12 +175,14 @@ class RandomModel:
         (rows, written), origins, b, text = self.disguise.rows(weights), 0.0, 0.0, ""
         if self.chance(0.5):
             matrix = np.round(matrix * 2**30) / 2**30  # so that adding the origins is exact
+            self.level = self.disguise.level()
             origins, b = self.disguise.origins(w.size), cp.Variable(value=0.0)
             self.intercepts["b"], text, self.rows = (b, variable, origins), " + b", weights.sum()
         table = self.pick([words.SMOOTH, words.KINKS, words.FADING, SQUARES, SQUARES])
         y = matrix @ w.value + self.pick([0.0, 0.01, 1.0, 1.0]) * random.normal(size=count)
         y = random.normal(size=count) / 4 if table is words.FADING else y
-        text = f"({self.product((matrix + origins)[rows], variable)}{text} - {self.name(y[rows])})"
+        product = self.product((matrix + origins)[rows], variable)
+        text = f"({product}{text} - {self.name(y[rows] + self.level)})"
         # A row of no weight reads nothing in CVXPY, whose cones would hold its score back.
         scores = cp.multiply(weights > 0, matrix @ w + b - y)
         losses = self.applied(table, Pair(text, scores), rows)
