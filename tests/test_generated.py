@@ -71,6 +71,8 @@ def test_these_get_no_false_proof(seed):
         pytest.param(804019, "shifted", id="an affine set takes steps that have underflowed"),
         pytest.param(809959, "shifted", id="a linear term's rounding makes no ray"),
         pytest.param(810847, "rescaled", id="a dual point's rounding makes no contradiction"),
+        pytest.param(821281, "rescaled", id="a linear term drives no constant column away"),
+        pytest.param(824206, "rescaled", id="repeated equations hide no push on a barrier"),
     ],
 )
 def test_these_twins_get_no_false_proof(seed, kind):

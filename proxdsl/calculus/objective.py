@@ -16,7 +16,8 @@ class Objective:
     """g(x) + h(x) + Σ links, with g(x) = loss(operator @ x + offset) + linear·x and h = penalty.
 
     `linear` may be None. `intercepts` are entries of x that h ignores, with orthogonal columns.
-    Lifts come first among the links, from the innermost outwards.
+    Lifts come first among the links, from the innermost outwards. `linear_sizes` are those of the
+    terms that `linear` was added up from, if it was.
     """
 
     def __init__(
@@ -28,9 +29,11 @@ class Objective:
         penalty: Function,
         intercepts: range,
         links: Sequence[Link] = (),
+        linear_sizes: Array | None = None,
     ) -> None:
         self.loss, self.operator, self.offset, self.linear = loss, operator, offset, linear
         self.penalty, self.intercepts, self.links = penalty, intercepts, links
+        self.linear_sizes = linear_sizes
 
     def scores(self, x: Array) -> Array:
         """The argument of the loss."""
@@ -63,4 +66,6 @@ class Objective:
         return 0.0 if self.linear is None else self.linear
 
     def tilt_size(self) -> Array:
-        return 0.0 if self.linear is None else np.abs(self.linear)
+        if self.linear is None:
+            return 0.0
+        return np.abs(self.linear) + (0.0 if self.linear_sizes is None else self.linear_sizes)

@@ -19,7 +19,7 @@ from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
 from proxdsl.certify.point import LEFTOVER, SHORT, SWEEPS, Point
-from proxdsl.certify.rounding import Rounding
+from proxdsl.certify.rounding import Rounding, tilt_noise
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
@@ -165,7 +165,7 @@ class Dual:
             curvatures = filled(loss.curvature(point.scores), len(u))
             gap += loss.doubt * curvatures @ term_sizes(objective.operator.apply, x, 0.0) ** 2
         is_known = loss.has_conjugate or factor == 1
-        self.gap = abs(gap) if is_known and np.isfinite(gap) else np.inf
+        self.gap = abs(gap) + tilt_noise(objective, x) if is_known and np.isfinite(gap) else np.inf
         self.known_inside: bool | None = None
 
     def misses(self, share: float) -> Array:

@@ -15,7 +15,7 @@ from proxdsl.arrays import Array, dot, filled, is_zero, pick, ratio
 from proxdsl.calculus import Objective
 from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.divergence import fades
-from proxdsl.certify.rounding import Rounding
+from proxdsl.certify.rounding import Rounding, tilt_noise
 from proxdsl.certify.state import State
 from proxdsl.operators import Composed, Select
 
@@ -39,14 +39,14 @@ def certify(
     u = known[1] if known else loss.gradient(scores)
     v = -(known[2] if known else objective.gradient(u))
     gap = scaled_gap(objective, x, scores, u, v, effort) if penalty.has_conjugate else np.inf
-    rounding = 0.0
-    if not gap <= tol * (abs(value) - gap):
+    noise, rounding = tilt_noise(objective, x), 0.0
+    if not (gap := gap + noise) <= tol * (abs(value) - gap):
         rounding = Rounding(objective, x, scores, v).level(value - gap, is_thorough=effort > 1)
         if objective.linear is None and penalty.has_conjugate:  # the dual point 0
             plain = loss.fenchel_gap(scores, 0 * u) + penalty.fenchel_gap(x, 0 * x)
             gap = np.fmin(gap, abs(plain))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
-            gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort))
+            gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort) + noise)
     if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
         gap += loss.doubt * squared_size(objective, x, scores)
     if not np.isfinite(gap):

@@ -19,7 +19,7 @@ from proxdsl.certify.conjugates import admitted
 from proxdsl.certify.divergence import CLEARLY, FAR, keeps_bending, stretched
 from proxdsl.certify.point import LEFTOVER, SWEEPS
 from proxdsl.certify.state import State
-from proxdsl.operators import Stacked
+from proxdsl.operators import Operator, Stacked
 from proxdsl.operators.sizes import drift_of, term_sizes, touches
 
 HIDDEN = 100 * LEFTOVER  # a term this small beside others is lost when those cancel
@@ -77,12 +77,18 @@ def contradiction(objective: Objective, x: Array, duals: list[Array]) -> tuple[S
     ends = np.where(v > 0, box.upper, np.where(v < 0, box.lower, 0.0))
     support += v @ ends
     doubt = ROUNDING * (size + np.abs(v) @ np.abs(ends)) + 16 * np.abs(v + total) @ np.abs(x)
-    at_edge = strict.any() and support <= ROUNDING * size and np.abs(strict).max() > 0
+    at_edge = support <= ROUNDING * size and is_felt(objective.operator, strict, sizes)
     if not (support < -doubt or at_edge):
         return None, is_dusty
     state = State(x, "infeasible", duals=ray[1:])
     state.slope = v
     return state, is_dusty
+
+
+def is_felt(operator: Operator, weights: Array, sizes: Array) -> bool:
+    """Whether the weights are more than what other terms of these sizes hide, as they cancel."""
+    own = term_sizes(operator.adjoint, weights, 0.0)
+    return bool(weights.any() and (not own.any() or (own > HIDDEN * sizes).any()))
 
 
 def edge_weights(loss: Function, u: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, dot, filled, is_zero, ratio
+from proxdsl.arrays import EPSILON, Array, dot, filled, is_zero, ratio
 from proxdsl.calculus import Objective, Weighted
 from proxdsl.calculus.sums import pieces_of
 from proxdsl.certify.absorb import ROUNDING
@@ -109,6 +109,11 @@ class Rounding:
                 blur = np.maximum(blur, np.where(np.isfinite(change), change, 0.0))
         dust = np.minimum(blur, np.abs(values)).sum()
         return level + dust if abs(values.sum()) <= level + dust else level
+
+
+def tilt_noise(objective: Objective, x: Array) -> float:
+    """The linear term's rounding error. Far along a flat direction, the value is nothing else."""
+    return 0.0 if objective.linear is None else EPSILON * dot(objective.tilt_size(), np.abs(x))
 
 
 def credible(sizes: Array, z: Array, offset: Array) -> Array:

@@ -70,11 +70,13 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
     library = collect(roots, frozenset({"unpack", "name", *program.attributes}))
     results = {name: getattr(objective, name) for name in PARTS} | {"slots": task.slots}
     results |= {"links": objective.links} if objective.links else {}
+    sized = {} if objective.linear_sizes is None else {"linear_sizes": objective.linear_sizes}
+    results |= sized
     reserved = {*library.names, *library.imports.replace(",", "").split(), *TEMPLATE_NAMES}
     printer = Printer(program, results, reserved)
     for axes in tied:
         printer.lines += wrapped("require_same_labels(", ["data", *map(printer.text, axes)], ")")
-    printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1])
+    printer.define("g(x) = loss(operator @ x + offset) + linear @ x", *PARTS[:-1], *sized)
     require_finite(printer, "operator", objective.operator)
     printer.define("h(x), reached through its prox", "penalty")
     if objective.links:
@@ -84,6 +86,7 @@ def emit(outline: Outline, data: Mapping[str, Any]) -> str:
             require_finite(printer, f"links[{place}].{field}", getattr(link, field))
     printer.define("x holds the variables one after another", "slots")
     arguments = [*PARTS, str(objective.intercepts), *["links"] * bool(objective.links)]
+    arguments += [f"{name}={name}" for name in sized]
     printer.lines.append(f"return Objective({', '.join(arguments)}), slots")
     first = library.sections[entries[0].__module__]
     sections = [first, *(section for section in library.sections.values() if section is not first)]

@@ -69,4 +69,4 @@ def narrowed(objective: Objective, index: Array) -> Objective:
     whole = objective.operator
     operator = Composed([Matrix(whole.columns(index)), Select(index, whole.width)])
     parts = objective.offset, objective.linear, objective.penalty, objective.intercepts
-    return Objective(objective.loss, operator, *parts)
+    return Objective(objective.loss, operator, *parts, (), objective.linear_sizes)

@@ -16,9 +16,10 @@ from proxdsl.model.evaluator import Evaluator
 from proxdsl.model.outline import Outline
 from proxdsl.model.shapes import Inference
 from proxdsl.model.terms import Bounds, Model, Term
-from proxdsl.operators import Operator
-from proxdsl.operators.algebra import column_sums, times
+from proxdsl.operators import Diagonal, Operator
+from proxdsl.operators.algebra import column_sums, factors_of, times
 from proxdsl.operators.entrywise import Entrywise
+from proxdsl.operators.sizes import column_sizes
 from proxdsl.syntax import Negate, Node, Product, Sum, children
 from proxdsl.tape import assume, derive
 
@@ -51,6 +52,7 @@ def bind(outline: Outline, data: Mapping[str, Any], shape: Shape | None = None) 
         constraints.limits,
         sense,
         constraints.comparisons,
+        objective.linear_sizes,
     )
     for item in readers(model):
         if not (isinstance(item, Term) and hasattr(item.atom, "gradient")):
@@ -73,6 +75,7 @@ class Summands:
         self.evaluator = evaluator
         self.terms: list[Term] = []
         self.linear: dict[Variable, Array] = {}
+        self.linear_sizes: dict[Variable, Array] = {}
         self.linear_spans: list[Span] = []
         self.constant: Array = 0.0
 
@@ -93,12 +96,19 @@ class Summands:
                 known = self.linear.get(part)
                 self.linear[part] = slopes if known is None else derive(op.add, known, slopes)
                 self.linear_spans += self.affine_spans(node, part)
+                self.note_sizes(part, factors_of(operator), slopes)
                 continue
             span = node.span if len(value.parts) == 1 else part.span
             if not assume(is_nonnegative, weight):
                 raise wrong_bend(span, sense, self.negative_scalar(node))
             argument = part.argument
             self.terms.append(Term(part.atom, weight, argument.parts, argument.flat_offset(), span))
+
+    def note_sizes(self, variable: Variable, factors: list[Operator], slopes: Array) -> None:
+        """In `y@(X@w)` a slope may be rounding error, which only the sum's terms can show."""
+        if sum(not isinstance(factor, Diagonal) for factor in factors) > 1:
+            sizes = derive(column_sizes, factors, slopes)
+            self.linear_sizes[variable] = derive(op.add, self.linear_sizes.get(variable, 0), sizes)
 
     def affine_spans(self, node: Node, variable: Variable) -> list[Span]:
         """The places in a term that are linear in the variable, without the atoms beside them."""

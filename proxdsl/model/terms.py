@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,6 +96,7 @@ class Model(NamedTuple):
     limits: list[Limit]
     sense: float
     comparisons: list[Comparison]  # `bounds` and `limits` restate these
+    linear_sizes: Mapping[Variable, Array] = {}  # of the terms that `linear` adds up, where it does
 
     def every_term(self) -> list[Term]:
         """The terms of the objective and of the limits."""

@@ -29,6 +29,15 @@ def term_sizes(product: Callable[[Array], Array], x: Array, floor: float) -> Arr
     return np.maximum(first, second)
 
 
+def column_sizes(factors: list[Operator], sums: Array) -> Array:
+    """The same for the sums of a product's columns. Terms of one sign all round the same way."""
+    sizes = np.ones(factors[0].height)
+    for factor in factors:
+        sizes = term_sizes(factor.adjoint, sizes, 0.0)
+    count = max(factor.height for factor in factors)
+    return sizes * np.sqrt(count) + np.abs(sums) * count / 64
+
+
 def drift_of(operator: Operator, way: Array, share: float) -> Array:
     """The product, with zeros for the rows that cancel to this share of their terms."""
     change = operator.apply(way)

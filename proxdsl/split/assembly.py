@@ -64,12 +64,14 @@ def assemble(
     smooth = without(smooth, fold_ridges(smooth, penalties, functions))
     places, width = list(layout.places.values()), layout.width
     linear = [model.linear.get(variable, 0.0) for variable in layout.places]
+    sizes = [model.linear_sizes.get(variable, 0.0) for variable in layout.places]
     objective = Objective(
         *smooth_part(smooth, layout),
         derive(assembled, linear, places, width) if model.linear else None,
         summed(list(functions.values()), places, width),
         range(0) if links else find_intercepts(smooth, functions, layout),
         links or (),
+        derive(assembled, sizes, places, width) if model.linear_sizes else None,
     )
     constant = model.constant
     for penalty in penalties.values():

@@ -86,7 +86,9 @@ def substitute(model: Model) -> tuple[Model, dict[Variable, Change]]:
     }
     limits = [limit._replace(terms=list(map(rewritten, limit.terms))) for limit in model.limits]
     terms, bounds = list(map(rewritten, model.terms)), list(map(rewritten, model.bounds))
-    return model._replace(terms=terms, bounds=bounds, limits=limits, linear=linear), changes
+    sizes = {v: own for v, own in model.linear_sizes.items() if v not in changes}
+    changed = model._replace(terms=terms, bounds=bounds, limits=limits)
+    return changed._replace(linear=linear, linear_sizes=sizes), changes
 
 
 def find_change(term: Term, variable: Variable, model: Model) -> Change | None:

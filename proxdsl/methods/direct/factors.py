@@ -118,11 +118,15 @@ class Spectrum:
         along = self.basis @ (self.scales * gradient)
         return self.scales * (self.basis.T @ (along / self.values**2))
 
-    def misses(self, linear: Array) -> bool:
-        """Whether a linear term tilts some direction along which the squares are constant."""
+    def misses(self, linear: Array, sizes: Array) -> bool:
+        """Whether a linear term tilts some direction along which the squares are constant.
+
+        `sizes` are those of the terms that it was added up from.
+        """
         tilt = self.scales * linear
         outside = np.linalg.norm(tilt - self.basis.T @ (self.basis @ tilt))
         # What rounding leaves of a term that is the Hessian's product with a point.
         point = np.linalg.norm(self.inverse(linear) / self.scales)
         noise = EPSILON * (np.linalg.norm(tilt) + self.largest**2 * point)
-        return bool(outside > min(1e3 * noise, 1e-6 * np.linalg.norm(tilt)))
+        given = 16 * EPSILON * np.linalg.norm(self.scales * sizes)
+        return bool(outside > min(1e3 * noise, 1e-6 * np.linalg.norm(tilt)) + given)

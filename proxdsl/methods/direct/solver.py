@@ -77,15 +77,24 @@ def factorisations(quadratic: Quadratic, design: Design, tol: float) -> Iterator
     entries = (design.height + np.count_nonzero(design.ridge)) * len(design.ridge)
     if entries > max(MOST_SVD_ENTRIES, 2 * design.matrix.size):
         return
-    spectrum, linear = Spectrum(design), quadratic.objective.linear
-    if linear is not None and spectrum.misses(design.gathered(linear)):
-        yield State(np.zeros(len(linear)), "unbounded")
+    spectrum = Spectrum(design)
+    if slides(quadratic.objective, design, spectrum):
+        yield State(np.zeros(len(quadratic.ridge)), "unbounded")
         return
     newton = primal_newton(design, spectrum.inverse)
     state = refine(quadratic, Precise(quadratic, design).evaluate, newton, tol, enough=0.0)
     if state.status == "running":  # no iteration in working precision will do better
         state.status = "stalled"
     yield state
+
+
+def slides(objective: Objective, design: Design, spectrum: Spectrum) -> bool:
+    """Whether a linear term falls along a way that the squares ignore."""
+    if objective.linear is None:
+        return False
+    sizes = objective.tilt_size()[design.places]
+    sizes[: design.features] += np.abs(design.means).T @ sizes[design.features :]
+    return spectrum.misses(design.gathered(objective.linear), sizes)
 
 
 def primal_newton(design: Design, inverse: Inverse) -> Newton:

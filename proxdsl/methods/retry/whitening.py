@@ -62,7 +62,8 @@ def whitened(objective: Objective) -> Whitened | None:
     new = copy(objective)
     if objective.linear is not None:
         # Along a way that no row reads, a slope must stand out from its first terms' rounding.
-        linear, terms = blocks.pop()[0], reduce(np.matmul, map(np.abs, [objective.linear, *bases]))
+        linear, sizes = blocks.pop()[0], objective.tilt_size()
+        terms, new.linear_sizes = reduce(np.matmul, map(np.abs, bases), sizes), None
         is_read = np.any([block.any(axis=0) for block in blocks], axis=0)
         new.linear = linear * (is_read | (np.abs(linear) > DEPENDENT * terms))
     new.operator, *linked = map(Matrix, blocks)

@@ -6,6 +6,7 @@ import numpy as np
 
 from proxdsl.arrays import Array, filled, is_array
 from proxdsl.calculus import Objective
+from proxdsl.certify.absorb import ROUNDING
 from proxdsl.kernels.penalty import IGNORED, LOWER, RIDGE, UPPER, Penalty
 from proxdsl.methods.working_set import compiled
 from proxdsl.methods.working_set.columns import Columns, Copied, Growing, Sparse
@@ -48,6 +49,7 @@ class Restricted:
         """The set has changed."""
         self.entries = self.design.entries(self.features)
         self.known_slopes: Array = None
+        self.known_tilt: Array = None
         self.known_penalty: Penalty | None = None
         self.owners: Array = None
         self.hessian.forget()
@@ -172,7 +174,7 @@ class Restricted:
             return self.known_slopes
         slopes = self.columns.slopes(u)
         if self.objective.linear is not None:
-            slopes = slopes + self.in_w(self.objective.linear)
+            slopes = slopes + self.tilt()
         if u is self.known_gradient:
             self.know(u, slopes)
         return slopes
@@ -185,7 +187,18 @@ class Restricted:
     def in_w(self, gradient: Array) -> Array:
         """A gradient in x as one in w."""
         own, shift = gradient[self.entries], self.columns.shift
-        return own if shift is None else own - np.outer(shift, own[: self.design.lanes]).ravel()
+        if shift is None:
+            return own
+        return own - np.outer(shift, own[: self.design.lanes]).ravel()
+
+    def tilt(self) -> Array:
+        """The linear term in w, less rounding error that a constant column would follow."""
+        if self.known_tilt is None:
+            own, sizes = self.in_w(self.objective.linear), self.objective.tilt_size()[self.entries]
+            if (shift := self.columns.shift) is not None:
+                sizes += np.outer(np.abs(shift), sizes[: self.design.lanes]).ravel()
+            self.known_tilt = np.where(np.abs(own) <= ROUNDING / 4 * sizes, 0.0, own)
+        return self.known_tilt
 
     def aim(self, objective: Objective, penalty: BlockPenalty, level: float = 1.0) -> None:
         """Change the penalty to one with the same blocks and rows of the table."""
@@ -219,7 +232,7 @@ class Restricted:
     def values(self, w: Array, scores: Array) -> tuple[float, float]:
         """Of g and of h."""
         fit, (table, edges, _) = self.objective.loss.value(scores), self.small_penalty()
-        fit += 0.0 if self.objective.linear is None else self.in_w(self.objective.linear) @ w
+        fit += 0.0 if self.objective.linear is None else self.tilt() @ w
         rise = compiled.ASSESS(table, edges, w, w, 1.0, np.empty(len(w), int))[0]
         return fit, self.penalty.at_zero + rise
 
