@@ -73,6 +73,7 @@ def test_these_get_no_false_proof(seed):
         pytest.param(810847, "rescaled", id="a dual point's rounding makes no contradiction"),
         pytest.param(821281, "rescaled", id="a linear term drives no constant column away"),
         pytest.param(824206, "rescaled", id="repeated equations hide no push on a barrier"),
+        pytest.param(826657, "fenced", id="the origin is tried once"),
     ],
 )
 def test_these_twins_get_no_false_proof(seed, kind):

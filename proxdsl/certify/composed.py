@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import Array, filled, is_zero, ratio
+from proxdsl.arrays import EPSILON, Array, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Function, Interval, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
-from proxdsl.certify.absorb import ROUNDING
+from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
 from proxdsl.certify.conjugates import admitted
-from proxdsl.certify.point import LEFTOVER, SHORT, SWEEPS, Point
+from proxdsl.certify.point import LEFTOVER, SWEEPS, Point
 from proxdsl.certify.rounding import Rounding, tilt_noise
 from proxdsl.certify.state import State
 from proxdsl.operators.sizes import scattered, term_sizes, touches
 
+SHORT = 2.0**-300
 SWAMPING = 1e7  # the ratio of a row's terms to its bound
 
 
@@ -39,8 +40,19 @@ def certify_composed(
     If v misses its domain, there is no gap. A method that can do no better says `settled`, and
     the point then passes if v misses by little enough for `tol`.
     """
-    point = Point(objective, x)
-    state = State(point.x, value=point.value, duals=duals)
+    state = judged(Point(objective, x), duals, tol, u, settled)
+    origin = np.zeros(len(x))
+    is_noisy = state.status == "optimal" and state.leans_on_rounding
+    if is_noisy and not objective.penalty.prox(origin, SHORT).any():  # the origin may do exactly
+        at_origin = judged(Point(objective, origin), duals, tol, None, False)
+        if at_origin.status == "optimal" and not at_origin.leans_on_rounding:
+            return at_origin
+    return state
+
+
+def judged(point: Point, duals: list[Array], tol: float, u: Array | None, settled: bool) -> State:
+    objective, x = point.objective, point.x
+    state = State(x, value=point.value, duals=duals)
     if not (np.isfinite(point.value) and all(np.isfinite(y).all() for y in duals)):
         return state
     u = loss_dual(point, u)
@@ -49,6 +61,8 @@ def certify_composed(
         tried.append(Dual(point, u, duals, spares_bounds=True))
     if dual.gap <= tol * abs(point.value) and not any(own.proves(tol) for own in tried):
         tried.append(dual.without_dust(tol))
+    if not any(own.proves(tol) for own in tried) and (other := dual.absorbed(tol)):
+        tried.append(other)
     if objective.linear is None:  # then a multiple of a dual point is one too
         for factor in (1 / dual.gauge, 0.0) if dual.gauge > 1 else (0.0,):
             if not any(own.proves(tol) for own in tried):
@@ -66,13 +80,9 @@ def certify_composed(
     prices = state.duals or []
     if is_near and (feasible := point.feasible(tol, prices) or point.feasible(tol, prices, 1.0)):
         if feasible is not point:
-            swept = certify_composed(objective, feasible.x, duals, tol, u, settled)
+            swept = judged(feasible, duals, tol, u, settled)
             return swept if swept.status == "optimal" else state
         state.status = "optimal"
-    if state.status == "optimal" and state.leans_on_rounding and point.could_be_origin():
-        at_origin = certify_composed(objective, np.zeros(len(x)), duals, tol)
-        is_exact = at_origin.status == "optimal" and not at_origin.leans_on_rounding
-        return at_origin if is_exact else state
     return state
 
 
@@ -158,7 +168,8 @@ class Dual:
             v = v - objective.penalty.prox(SHORT * v, SHORT) / SHORT
         self.gauge = objective.penalty.gauge(v)
         self.v = v / max(self.gauge, 1.0)
-        self.leftover = np.abs(total + self.v)
+        self.stray = total + self.v
+        self.leftover = np.abs(self.stray)
         if not point.is_origin:
             gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
         if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
@@ -208,6 +219,20 @@ class Dual:
             is_free = point.objective.loss.has_conjugate
             dual = Dual(point, swept[0] if is_free else self.u, swept[1:])
         return dual
+
+    def absorbed(self, tol: float) -> Dual | None:
+        """With the loss's dual point moved to take up v's last digits, if they alone are amiss."""
+        point, objective = self.point, self.point.objective
+        rest = self.gap - self.leftover @ np.abs(point.x)
+        can_move = len(self.u) and objective.loss.has_conjugate and not objective.operator.far
+        if not (can_move and rest <= tol * abs(point.value)) or self.misses(tol / 100).any():
+            return None
+        sizes = sum_sizes(objective.operator, self.u)
+        if not len(index := np.flatnonzero(self.leftover * sizes)):
+            return None
+        block, slack = restrict(objective.operator, index), EPSILON * sizes[index]
+        change = absorb(objective, point.scores, block, -self.stray[index], slack, 20)
+        return Dual(point, self.u + change, self.duals)
 
     def is_inside(self) -> bool:
         """Whether this is a dual point, so that the gap is one."""

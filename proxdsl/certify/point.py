@@ -13,7 +13,6 @@ from proxdsl.certify.absorb import ROUNDING
 from proxdsl.operators.sizes import term_sizes, touches
 
 LEFTOVER = 1e-11  # the share of its terms at which a sum in a proof counts as zero
-SHORT = 2.0**-300
 SWEEPS = 4  # of entries that are only rounding error, each of which may bare others
 UNPRICED = 1e-12  # in place of `tol`, for a constraint whose breach no multiplier charges for
 
@@ -31,11 +30,6 @@ class Point:
         self.value = self.unlinked + sum(self.values)
         self.is_origin = self.value == 0 and not self.x.any()
         self.excesses = [excess_of(link.function, z) for link, z in self.linked]
-
-    def could_be_origin(self) -> bool:
-        """Whether h allows zero, and this is another point."""
-        penalty, zeros = self.objective.penalty, np.zeros(len(self.x))
-        return bool(self.x.any() and not penalty.prox(zeros, SHORT).any())
 
     def feasible(
         self, tol: float, duals: Sequence[Array] = (), dust: float = LEFTOVER
