@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
@@ -61,16 +61,20 @@ class OneBlasThread:
     """Holds BLAS to one thread. Of several such contexts at once, the last to end restores it."""
 
     lock, users = Lock(), 0
-    limits: Any = None
+    counts: ClassVar[list[tuple[Any, int]]] = []  # each library, with the threads that it had
 
     def __enter__(self) -> None:
         with self.lock:
-            if not OneBlasThread.users:
-                OneBlasThread.limits = blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+            if not OneBlasThread.users:  # the controller's own `limit` takes several times as long
+                libraries = blas_libraries("scipy.linalg" in sys.modules).lib_controllers
+                self.counts[:] = [(own, own.get_num_threads()) for own in libraries]
+                for library in libraries:
+                    library.set_num_threads(1)
             OneBlasThread.users += 1
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             OneBlasThread.users -= 1
             if not OneBlasThread.users:
-                OneBlasThread.limits.restore_original_limits()
+                for library, count in self.counts:
+                    library.set_num_threads(count)
