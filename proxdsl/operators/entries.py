@@ -33,6 +33,9 @@ class Patch(NamedTuple):
     def triples(self) -> Patch:
         if self.values.ndim == 1:
             return self
+        if not self.values.flags.c_contiguous and self.values.flags.f_contiguous:
+            columns, rows, values = Patch(self.columns, self.rows, self.values.T).triples()
+            return Patch(rows, columns, values)
         down, across = np.divmod((self.values != 0).ravel().nonzero()[0], len(self.columns))
         return Patch(self.rows[down], self.columns[across], self.values[down, across])
 
