@@ -1,9 +1,9 @@
 """The dense part of the factor, in SciPy's BLAS and LAPACK and in either precision.
 
-They read a matrix by columns, so the upper half of a `root` is their lower one. Pivots of one sign,
-or any in single precision, get Cholesky's factor: with A = L·Lᵀ, W = B·L⁻ᵀ and C + W·Wᵀ = M·Mᵀ,
-[A, Bᵀ; B, -C] is F·diag(1, -1)·Fᵀ for F = [L, 0; W, M]. The rest get Bunch and Kaufman's, which
-chooses pivots by size, and so needs the natural scales.
+They read a matrix by columns, so the upper half of a `root` is their lower one. Cholesky's factor
+serves both signs: with A = L·Lᵀ, W = B·L⁻ᵀ and C + W·Wᵀ = M·Mᵀ, [A, Bᵀ; B, -C] is F·diag(1, -1)·Fᵀ
+for F = [L, 0; W, M]. Once that loses too many digits, Bunch and Kaufman's takes over. It swaps
+pivots by size, and so needs the natural scales.
 """
 
 from __future__ import annotations
@@ -12,15 +12,17 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.compiler import fortran
-from proxdsl.kernels.interior.factor import SLOT, fill_lines
+from proxdsl.kernels.interior.factor import SLOT, fill_lines, gather
 from proxdsl.kernels.interior.indices import span
 from proxdsl.kernels.interior.state import DIAGONAL, UNIT, Corner, Dense, Leading
+from proxdsl.kernels.primitives import axpy, clear
 
 ROUTINES = "syrk", "gemv", "trsv", "trsm", "potrf", "sytrf", "sytrs"
 SYRK, GEMV, TRSV, TRSM, POTRF, SYTRF, SYTRS = range(len(ROUTINES))
 LOWER, RIGHT, PLAIN, TRANSPOSED = np.frombuffer(b"LRNT", np.uint8)
 PANEL = 48  # columns that Bunch and Kaufman's factor takes at a time
-MOST_LOSS = 1e6  # of a pivot in single precision
+MOST_LOSS, MOST_DOUBLE_LOSS = 1e6, 1e8  # of a pivot, in single precision and without swaps
+WORSENING = 6  # of that loss, from one step to the next
 BAND = 192  # lines at a time
 DUST = 1e-12  # in place of zeros, whose fill would fade into subnormal numbers, which are slow
 
@@ -65,11 +67,17 @@ def factor_corner(c: Corner, f: Leading, block: Array, roughly: bool) -> None:
         assemble(c, f, c.single, DUST)
         facts["has_steady_single"] = True
         facts["loss"] = cholesky(c.single, facts["alike"], c.swaps)
-        facts["is_rough"] = facts["may_be_rough"] = facts["loss"] < MOST_LOSS
-        if facts["is_rough"]:  # if not, later steps are worse conditioned still
+        facts["is_rough"] = facts["loss"] < MOST_LOSS
+        facts["may_be_rough"] = facts["loss"] * WORSENING < MOST_LOSS
+        if facts["is_rough"]:
             return
     fill_lines(f, block, c.scales, c.double.lines, steady * facts["has_steady_double"], count)
     facts["has_steady_double"], facts["is_rough"], root = True, False, c.double.root
+    if facts["may_skip_swaps"]:
+        assemble(c, f, c.double, 0.0)
+        facts["may_skip_swaps"] = cholesky(c.double, facts["alike"], c.swaps) < MOST_DOUBLE_LOSS
+        if facts["may_skip_swaps"]:
+            return
     boost = max(facts["boost"] / 30 * (facts["boost"] > 1e-15), facts["least_boost"])
     while boost < 1e3:  # it may be singular by rounding
         facts["boost"] = boost
@@ -84,42 +92,44 @@ def factor_corner(c: Corner, f: Leading, block: Array, roughly: bool) -> None:
 def assemble(c: Corner, f: Leading, d: Dense, dust: float) -> None:
     """The trailing block with all its updates, scaled, and with its first pivots positive."""
     size, sign, steady = len(c.scales), c.facts["sign"], c.facts["steady_lines"]
+    column = f.ordered[len(f.pivots) :]
+    clear(column)
     for k in range(size):
-        row, given, factor = d.root[k], f.stored[len(f.below) + k * size :], sign * c.scales[k]
+        column[k] = gather(f, len(f.pivots) + k, f.stored[len(f.below) + k])[0]
         if steady:
-            for i in span(k, size):
-                row[i] = factor * (given[i] + c.steady_part[k, i]) * c.scales[i] + dust
-        else:
-            for i in span(k, size):
-                row[i] = factor * given[i] * c.scales[i] + dust
+            axpy(1.0, c.steady_part[k, k:], column[k:])
+        row, factor = d.root[k], sign * c.scales[k]
+        for i in span(k, size):
+            row[i], column[i] = factor * column[i] * c.scales[i] + dust, 0.0
     middle = steady + c.facts["variable_lines"]
-    add_squares(d, steady, middle, -sign, d.root, 0)
-    add_squares(d, middle, middle + c.facts["row_lines"], sign, d.root, 0)
+    add_squares(d, steady, middle, -sign, d.root, 0, size)
+    add_squares(d, middle, middle + c.facts["row_lines"], sign, d.root, 0, size)
 
 
-def add_squares(d: Dense, first: int, last: int, sign: float, total: Array, skip: int) -> None:
-    """Of these lines, whose first `skip` entries are zero."""
+def add_squares(
+    d: Dense, first: int, last: int, sign: float, total: Array, left: int, right: int
+) -> None:
+    """Of these lines, which are zero but for their entries from `left` to `right`."""
     n, count = len(total), last - first
-    if count and skip < n:
-        lines, part = d.lines[first, skip:], total[skip, skip:]
-        fortran(d.routines[SYRK], LOWER, PLAIN, n - skip, count, sign, lines, n, 1.0, part, n)
+    if count and left < right:
+        lines, part = d.lines[first, left:], total[left, left:]
+        fortran(d.routines[SYRK], LOWER, PLAIN, right - left, count, sign, lines, n, 1.0, part, n)
 
 
 def add_steady_squares(d: Dense, count: int, sign: float, total: Array) -> None:
-    """They are often the rows of a triangular factor."""
+    """They are often the rows of a triangular factor, or of only its dense end."""
     for first in range(0, count, BAND):
-        last, skip = min(first + BAND, count), len(total)
+        last, left, right = min(first + BAND, count), len(total), 0
         for line in d.lines[first:last]:
-            for i in range(skip):
+            for i in range(len(line)):
                 if line[i] != 0:
-                    skip = i
-                    break
-        add_squares(d, first, last, sign, total, skip)
+                    left, right = min(left, i), max(right, i + 1)
+        add_squares(d, first, last, sign, total, left, right)
 
 
 def cholesky(d: Dense, count: int, swaps: Array) -> float:
-    """For `count` positive pivots, and then negative ones. Gives the largest factor by which one of
-    the first has shrunk, or infinity if they were not so.
+    """For `count` positive pivots, and then negative ones. Gives the largest factor by which one
+    has shrunk, or infinity if they were not so.
     """
     root, n, failed, loss = d.root, len(d.root), swaps[-1:], 1.0
     for i in range(count):
@@ -131,8 +141,10 @@ def cholesky(d: Dense, count: int, swaps: Array) -> float:
             d.routines[TRSM], RIGHT, LOWER, TRANSPOSED, PLAIN, more, count, 1.0, root, n, side, n
         )
         fortran(d.routines[SYRK], LOWER, PLAIN, more, count, 1.0, side, n, -1.0, rest, n)
+        for i in span(count, n):
+            d.spare[i] = root[i, i]
         fortran(d.routines[POTRF], LOWER, more, rest, n, failed)
-    for i in range(count):
+    for i in range(n):
         loss = max(loss, d.spare[i] / root[i, i] ** 2)
     return loss if not failed[0] and root[n - 1, n - 1] < np.inf else np.inf
 
@@ -155,7 +167,7 @@ def solve_corner(c: Corner, d: Dense, tail: Array, loads: Array) -> None:
     for k in range(count):
         on_lines[k] = loads[k] * signed
     fortran(d.routines[GEMV], PLAIN, n, count, 1.0, d.lines, n, on_lines, 1, 1.0, own, 1)
-    if alike == n or c.facts["is_rough"]:
+    if alike == n or c.facts["is_rough"] or c.facts["may_skip_swaps"]:
         fortran(d.routines[TRSV], LOWER, PLAIN, PLAIN, n, d.root, n, own, 1)
         for i in span(alike, n):
             own[i] = -own[i]

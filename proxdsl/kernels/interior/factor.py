@@ -9,69 +9,55 @@ from __future__ import annotations
 import numpy as np
 
 from proxdsl.arrays import Array
-from proxdsl.compiler import allocating
+from proxdsl.compiler import inlined
 from proxdsl.kernels.interior.indices import span
 from proxdsl.kernels.interior.state import Leading
-from proxdsl.kernels.primitives import axpy
+from proxdsl.kernels.primitives import axpy, clear
 
-# The rows of `columns`, which has an entry for each leading node.
-START, SPLIT, SLOT, SOURCE = 0, 1, 2, 3
+# The rows of `columns`. Column k has the rows `below[START[k]:START[k + 1]]`. If it is full, those
+# from SPLIT[k] on go into `lines[SLOT[k]]`, which begins as `block[SOURCE[k]]` unless that is -1.
+# The columns that update it are `updates[:, UPDATES[k]:UPDATES[k + 1]]`.
+START, SPLIT, SLOT, SOURCE, UPDATES = range(5)
 LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
 
 
-@allocating
-def eliminate(f: Leading, diagonal: Array, entries: Array) -> None:
-    """Factor the leading columns, and update the trailing block's upper half by the sparse ones.
-
-    Column k has the rows `below[START[k]:START[k + 1]]`, of which those from SPLIT[k] are trailing.
-    If it is full, it has `lines[SLOT[k]]`, which begins as `block[SOURCE[k]]` unless that is -1.
-    """
-    order, below, stored, pivots = f.order, f.below, f.stored, f.pivots
-    size, leading, width = len(order), len(pivots), len(order) - len(pivots)
-    start, split, slot = f.columns[START], f.columns[SPLIT], f.columns[SLOT]
-    for p in range(len(below)):
-        stored[p] = 0.0
-    for k in range(width):
-        row = stored[len(below) + k * (width + 1) :]
-        for i in range(width - k):
-            row[i] = 0.0
-    for e in range(len(entries)):
-        stored[f.places[e]] += entries[e]
-    corner = len(below) - leading * (width + 1)  # so that positions index the trailing block
-
-    # Each finished column waits in the list of the next row that it updates.
-    waiting, behind = np.full(size, -1, np.int64), np.empty(leading, np.int64)
-    cursor, where = np.empty(leading, np.int64), np.empty(size, np.uint64)
-    for k in range(size):
-        pivot = own = diagonal[order[k]]
-        mass, j, row_start = abs(own), waiting[k], corner + k * width
-        if k < leading:
-            for p in span(start[k], start[k + 1]):
-                where[below[p]] = p
-        while j >= 0:
-            at, following = cursor[j], behind[j]
-            scaled, end = stored[at] * pivots[j], split[j] if slot[j] >= 0 else start[j + 1]
-            pivot, mass = pivot - stored[at] * scaled, mass + abs(stored[at] * scaled)
-            for p in span(at + 1, end):
-                place = (
-                    where[below[p]] if k < leading else np.uint64(row_start + np.int64(below[p]))
-                )
-                stored[place] -= scaled * stored[p]
-            if at + 1 < end:
-                cursor[j], behind[j] = at + 1, waiting[below[at + 1]]
-                waiting[below[at + 1]] = j
-            j = following
-        if k >= leading:
-            stored[row_start + k] += pivot
-            continue
-        sign = 1.0 if own > 0 else -1.0
-        pivots[k] = sign * max(abs(pivot), LEAST_PIVOT * mass)
+def eliminate(f: Leading, diagonal: Array) -> None:
+    """Factor the leading columns. The trailing ones get only the matrix's own entries."""
+    below, stored, pivots, start = f.below, f.stored, f.pivots, f.columns[START]
+    clear(stored)
+    clear(f.ordered)
+    for e in range(len(f.entries)):
+        stored[f.places[e]] += f.entries[e]
+    for k in range(len(pivots)):
+        own = diagonal[f.order[k]]
+        pivot, mass = gather(f, k, own)
+        pivots[k] = (1.0 if own > 0 else -1.0) * max(abs(pivot), LEAST_PIVOT * mass)
         inverse = 1 / pivots[k]
         for p in span(start[k], start[k + 1]):
-            stored[p] *= inverse
-        if start[k] < (split[k] if slot[k] >= 0 else start[k + 1]):
-            cursor[k], behind[k] = start[k], waiting[below[start[k]]]
-            waiting[below[start[k]]] = k
+            stored[p], f.ordered[below[p]] = f.ordered[below[p]] * inverse, 0.0
+    for k in span(len(pivots), len(f.order)):
+        stored[len(below) + np.int64(k) - len(pivots)] = diagonal[f.order[k]]
+
+
+@inlined
+def gather(f: Leading, k: int, own: float) -> tuple[float, float]:
+    """Add column k to `ordered`, with the updates by the sparse columns before it.
+
+    From its `own` diagonal entry, it gives the pivot and the size of the terms that make it up.
+    """
+    below, stored, column, start = f.below, f.stored, f.ordered, f.columns[START]
+    pivot, mass = own, abs(own)
+    for p in span(start[k], start[k + 1]):
+        column[below[p]] += stored[p]
+    for q in span(f.columns[UPDATES, k], f.columns[UPDATES, k + 1]):
+        j = f.updates[0, q]
+        at = start[j] + f.updates[1, q]
+        entry = stored[np.uint64(at)]
+        scaled = entry * f.pivots[j]
+        pivot, mass = pivot - entry * scaled, mass + abs(entry * scaled)
+        for p in span(at + 1, f.columns[SPLIT, j]):
+            column[below[p]] -= scaled * stored[p]
+    return pivot, mass
 
 
 def fill_lines(
@@ -112,7 +98,7 @@ def forward(f: Leading, right: Array) -> None:
         w[k] = right[f.order[k]]
     for k in range(len(pivots)):
         own = w[k]
-        for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+        for p in span(start[k], split[k]):
             w[below[p]] -= stored[p] * own
         w[k] = own / pivots[k]
         if slot[k] >= 0:
@@ -127,7 +113,7 @@ def backward(f: Leading, answer: Array) -> None:
         own = w[k]
         if slot[k] >= 0:
             own -= f.loads[slot[k]] * np.sqrt(abs(pivots[k])) / pivots[k]
-        for p in span(start[k], split[k] if slot[k] >= 0 else start[k + 1]):
+        for p in span(start[k], split[k]):
             own -= stored[p] * w[below[p]]
         w[k] = own
     for k in range(len(w)):

@@ -48,6 +48,7 @@ from proxdsl.kernels.interior.system import factor, find_direction
 from proxdsl.kernels.primitives import axpy, clear, scale_into
 
 MOST_FACTORS = 2  # in one attempt to settle the sides, besides one for each unit of effort
+DWINDLING = 0.8  # changes of sides that shrink to this share earn another factor
 NOISE = 3e-14  # in natural units
 MARGIN = 1e-12  # from the edge of a curve's domain, so that rounding stays inside
 
@@ -76,6 +77,7 @@ def settle(s: Iterate, host: Host, effort: int, known: bool) -> bool:
         if count and changed:
             if changed > most_flips:  # the guess was too poor, or the changes aren't dying out
                 return False
+            factors += count > 1 and changed < DWINDLING * most_flips
             most_flips = min(most_flips, changed + effort - 1)
         before = np.inf if changed else miss
         if count == 0 or changed or (is_curved and miss > 1e-9):
@@ -83,7 +85,7 @@ def settle(s: Iterate, host: Host, effort: int, known: bool) -> bool:
             if factors < 0:
                 return False
             factor(s, host, False, 10 * give)
-        find_direction(s, host)
+        find_direction(s, host, False)
         move_within_guards(s.hinges, at)
         push_cones(s.cones, at)
     return False

@@ -32,6 +32,7 @@ STIFFNESS, REST, D_DUAL, D_OVER, D_UNDER, SIDE = 10, 11, 12, 13, 14, 15
 ROWS = 16
 DIRECTION_ROWS = 4  # from REST on
 FAR = 10.0  # units from a bound, beyond which it starts with less force
+DOUBT, FEW_DOUBTS = 0.3, 6  # a step, as a share of what it has left, and a count of such hinges
 
 Rates = tuple[float, float, float, float, float]
 
@@ -186,11 +187,37 @@ def advance_hinges(h: Hinges, at: Array, length: float, dual_length: float) -> N
         at[VALUE, nodes[j]] = t[OVER, j]
 
 
+@inlined
+def heading_of(t: Array, j: int) -> tuple[float, bool]:
+    """The side that the last step was bound for, by which of each pair shrank more, and whether
+    both of a pair shrank so much that this is in doubt.
+    """
+    du, over, rise, under, fall = t[D_DUAL, j], 0.0, 0.0, 0.0, 0.0
+    if t[HIGH, j] < np.inf:
+        over, rise = -t[D_OVER, j] / t[OVER, j], du / t[RISE, j]
+    if t[LOW, j] > -np.inf:
+        under, fall = -t[D_UNDER, j] / t[UNDER, j], -du / t[FALL, j]
+    rises, falls = rise - over, fall - under
+    side = 0.0 if max(rises, falls) <= 0 else 1.0 if rises > falls else -1.0
+    return side, max(min(over, rise), min(under, fall)) > DOUBT
+
+
+def is_vertex_in_doubt(h: Hinges, width: int) -> bool:
+    """A linear program forgives no wrong side. Where as many hinges would be held as there are
+    variables, a few doubtful ones are likely to be right.
+    """
+    held = doubtful = 0
+    for j in range(len(h.nodes)):
+        side, is_doubtful = heading_of(h.table, j)
+        held, doubtful = held + (side == 0), doubtful + is_doubtful
+    return doubtful > (FEW_DOUBTS if held == width else 0)
+
+
 def pin_hinges(h: Hinges, at: Array, price: float, give: float, guess: bool) -> int:
     """Hold u at an end (SIDE is ±1) or z at its kink (0). Gives how many hinges changed sides.
 
-    A `guess` goes by which of each pair shrank more in the last step from the inside.
-    Otherwise the last change is taken, and a hinge changes sides only if it has crossed over.
+    A `guess` goes by the last step from the inside. Otherwise the last change is taken, and a
+    hinge changes sides only if it has crossed over.
     """
     nodes, t, value, change, forces = h.nodes, h.table, at[VALUE], at[CHANGE], at[FORCE]
     changed = 0
@@ -198,10 +225,7 @@ def pin_hinges(h: Hinges, at: Array, price: float, give: float, guess: bool) -> 
         low, high, unit, side = t[LOW, j], t[HIGH, j], t[OWN_UNIT, j], t[SIDE, j]
         u = t[DUAL, j]
         if guess:
-            du = t[D_DUAL, j]
-            rises = t[D_OVER, j] / t[OVER, j] + du / t[RISE, j] if high < np.inf else 0.0
-            falls = t[D_UNDER, j] / t[UNDER, j] - du / t[FALL, j] if low > -np.inf else 0.0
-            side = 0.0 if max(rises, falls) <= 0 else 1.0 if rises > falls else -1.0
+            side = heading_of(t, j)[0]
         elif side == 0:
             u += t[STIFFNESS, j] * (change[nodes[j]] - t[REST, j])
         force = max(abs(u), price / unit) if high - low == np.inf else high - low

@@ -8,8 +8,9 @@ import numpy as np
 
 from proxdsl.arrays import Array
 from proxdsl.compiler import allocating
-from proxdsl.kernels.interior.factor import SLOT, SOURCE, SPLIT, START
-from proxdsl.kernels.interior.ordering import FULL, PLAIN, TRAILING, locate, minimum_degree
+from proxdsl.kernels.interior.factor import SLOT, SOURCE
+from proxdsl.kernels.interior.ordering import FULL, PLAIN, TRAILING, minimum_degree
+from proxdsl.kernels.interior.pattern import pattern_of
 from proxdsl.kernels.interior.state import Matrix
 
 
@@ -23,21 +24,20 @@ def lay_out(
     rows_first: bool,
     budget: float,
     corner: Any,
-) -> tuple[Array, Array, Array, Array, int]:
-    """The order, places, columns and rows below of a `Leading`, and the number of lines.
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The order, columns, places, rows below and updates of a `Leading`.
 
     The `corner`'s facts are filled in. The order is empty if the sparse part would pass the budget.
     The matrix's first `live` entries change.
     """
     size, roles = len(is_steady), first_roles(m, len(is_steady))
-    first, starts, below = minimum_degree(
+    first, starts, neighbours = minimum_degree(
         m.first, m.second, roles, budget, m.along, width * rows_first
     )
-    leading, places = len(first), np.empty(len(m.first), np.uint64)
-    columns = np.full((4, leading + 1), -1)
+    leading, columns = len(first), np.full((5, size + 1), -1)
     order, position = np.empty(size, np.uint64), np.empty(size, np.int64)
     if not len(starts):
-        return order[:0], places, columns, below, 0
+        return order[:0], columns, order[:0], neighbours, np.empty((2, 0), np.uint32)
     for k in range(leading):
         order[k] = first[k]
     for k, node in enumerate(m.across):
@@ -48,9 +48,6 @@ def lay_out(
             order[done], done = node, done + 1
     for k in range(size):
         position[order[k]] = k
-    for k in range(leading + 1):
-        columns[START, k] = starts[k]
-    locate(m.first, m.second, position, starts, below, places, columns[SPLIT])
     for k, node in enumerate(m.along):
         columns[SOURCE, position[node]] = k
     corner["sign"] = 1.0 if leading == size or order[leading] < width else -1.0
@@ -69,7 +66,9 @@ def lay_out(
             is_still = is_steady[node] > 0 and columns[SOURCE, k] >= 0 and not is_moved[node]
             if roles[node] == FULL and is_still == wanted:
                 columns[SLOT, k], count = count, count + 1
-    return order, places, columns, below, count
+    corner["size"], corner["lines"] = size - leading, count
+    places, below, updates = pattern_of(m, position, starts, neighbours, columns)
+    return order, columns, places, below, updates
 
 
 @allocating

@@ -1,4 +1,4 @@
-"""The order in which to eliminate a symmetric matrix's nodes, and the pattern of its factor."""
+"""The order in which to eliminate a symmetric matrix's nodes, and their neighbours by then."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def minimum_degree(
     if the work would pass the budget. The first `late` nodes wait for most of the others.
     """
     size = len(roles)
-    count, room = np.zeros(size, np.int64), np.full(size, 2, np.int64)
+    count, room = np.zeros(size, np.int32), np.full(size, 2, np.int32)
     for e in range(len(first)):
         room[first[e]] += 1
         room[second[e]] += 1
@@ -40,7 +40,9 @@ def minimum_degree(
             count[v] += 1
 
     # One circular list for each degree, whose head is the entry `size + degree`.
-    after, before = np.arange(2 * size + 1), np.arange(2 * size + 1)
+    after, before = np.empty(2 * size + 1, np.uint32), np.empty(2 * size + 1, np.uint32)
+    for v in range(len(after)):
+        after[v] = before[v] = v
     least, seen, stamp = size, np.zeros(size, np.int64), 0
     for v in range(size - 1, -1, -1):
         if roles[v] != TRAILING:
@@ -54,9 +56,9 @@ def minimum_degree(
             least += 1
         if least > size:
             break
-        pivot, stamp = after[size + least], stamp + 1
+        pivot, stamp = int(after[size + least]), stamp + 1
         after[before[pivot]], before[after[pivot]] = after[pivot], before[pivot]
-        if least > 12 + FULL_DEGREE and 5 * least > size - done and not is_line[pivot]:
+        if is_crowded(least, size - done) and not is_line[pivot]:
             roles[pivot] = TRAILING
             continue
         degree = count[pivot] = weed(pool, start[pivot], count[pivot], seen, stamp, pivot)
@@ -79,12 +81,20 @@ def minimum_degree(
             seen[v], roles[v] = stamp, max(roles[v], roles[pivot])
             count[v] = weed(pool, start[v], count[v] + degree, seen, stamp, pivot)
             after[before[v]], before[after[v]] = after[v], before[v]
-            least = min(least, file_under(after, before, v, rank(count, roles, v, late)))
+            if is_crowded(count[v], size - done) and not is_line[v]:  # its list is dear to keep up
+                roles[v] = TRAILING
+            else:
+                least = min(least, file_under(after, before, v, rank(count, roles, v, late)))
 
     neighbours = np.empty(starts[done], np.uint32)
     for k in range(done):
         move(pool, start[order[k]], neighbours, starts[k], count[order[k]])
     return order[:done], starts[: done + 1], neighbours
+
+
+@inlined
+def is_crowded(degree: int, left: int) -> bool:
+    return degree > 12 + FULL_DEGREE and 5 * degree > left
 
 
 @inlined
@@ -115,38 +125,3 @@ def move(source: Array, start: int, target: Array, place: int, count: int) -> No
     source, target = source[start:], target[place:]
     for k in range(count):
         target[k] = source[k]
-
-
-def locate(
-    first: Array,
-    second: Array,
-    position: Array,
-    starts: Array,
-    below: Array,
-    places: Array,
-    splits: Array,
-) -> None:
-    """Turn each column's neighbours into sorted positions, and find where each edge is stored.
-
-    The factor's sparse columns come first in its storage, and then the trailing block by rows.
-    """
-    leading, width = len(starts) - 1, len(position) - len(starts) + 1
-    for column in range(leading):
-        for k in range(starts[column], starts[column + 1]):
-            row, place = position[below[k]], k
-            while place > starts[column] and below[place - 1] > row:
-                below[place], place = below[place - 1], place - 1
-            below[place] = row
-        splits[column] = starts[column]
-        for k in range(starts[column], starts[column + 1]):
-            splits[column] += below[k] < leading
-    for e in range(len(first)):
-        one, other = position[first[e]], position[second[e]]
-        column, row = min(one, other), max(one, other)
-        if column >= leading:
-            places[e] = len(below) + (column - leading) * width + row - leading
-        else:
-            place = starts[column]
-            while below[place] != row:
-                place += 1
-            places[e] = place

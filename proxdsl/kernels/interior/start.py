@@ -71,13 +71,13 @@ def relax(s: Iterate, host: Host, centred: Array) -> tuple[float, float]:
     has_own_forces |= now["has_curves"]
     scale_into(1.0 * has_own_forces, at[COST], at[RESIDUAL])
     factor(s, host, not now["is_careful"], 0.0)
-    find_direction(s, host)
+    find_direction(s, host, False)
     axpy(1.0, at[CHANGE], at[VALUE])
     load, kinked = loads_of(s.hinges, at, at[VALUE], 1.0, centred, price)
     if has_own_forces:
         return max(load, kinked / max(2 * now["pairs"], 1)), 0.0
     scale_into(1.0, at[COST], at[RESIDUAL])
-    find_direction(s, host)
+    find_direction(s, host, False)
     return load, min(10 * loads_of(s.hinges, at, at[CHANGE], 0.0, centred, price)[0], 1e4 * price)
 
 

@@ -50,6 +50,8 @@ PROGRESS = np.dtype(
 )
 CORNER = np.dtype(
     [
+        ("size", int),
+        ("lines", int),
         ("sign", float),  # of the first pivots
         ("alike", int),  # how many have that sign
         ("steady_lines", int),  # the lines that never change come first,
@@ -59,11 +61,13 @@ CORNER = np.dtype(
         ("may_be_rough", bool),
         ("is_rough", bool),  # whether the last factor is
         ("loss", float),  # the most that cancellation has shrunk a pivot of a rough one
+        ("may_skip_swaps", bool),  # whether pivots of both signs can be taken in their order
         ("boost", float),  # of the diagonal, that the last one needed
         ("least_boost", float),
         ("has_steady_single", bool),  # whether those lines are up to date in each precision
         ("has_steady_double", bool),
         ("norm", float),  # 1 over the natural size of a scaled right side
+        ("least_refinements", int),  # of each solve, since the factor leaves entries out
         ("spare_solves", int),  # that a step can afford, beside what its dense products cost
     ],
     align=True,
@@ -101,16 +105,18 @@ class Matrix(NamedTuple):
 
 
 class Leading(NamedTuple):
-    """The sparse columns of the factor. `stored` holds their entries, then the trailing block."""
+    """The sparse columns of the factor. `stored` has their entries, then the trailing diagonal."""
 
     order: Array
-    places: Array  # in `stored`, of the matrix's entries
     columns: Array
+    places: Array  # in `stored`, of the `entries`
     below: Array
+    updates: Array  # a column, and how far down it has the updated one's row
+    entries: Array  # the matrix's, or those of them that the factor heeds
     stored: Array
     pivots: Array
     loads: Array  # one number for each line, in a solve
-    ordered: Array  # a right side, on its way to the answer
+    ordered: Array  # a column or a right side, while it is worked on
 
 
 class Dense(NamedTuple):

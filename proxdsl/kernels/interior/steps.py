@@ -11,6 +11,7 @@ from proxdsl.kernels.interior.hinges import (
     aim_hinges,
     correct_hinges,
     follow_hinges,
+    is_vertex_in_doubt,
     uncorrect_hinges,
 )
 from proxdsl.kernels.interior.iterate import advance, error_of, is_diverging
@@ -19,7 +20,9 @@ from proxdsl.kernels.interior.system import factor, find_direction
 from proxdsl.kernels.primitives import scale_into
 
 NEAR = 1e-5  # the relative gap from which the sides can be told
+PATIENCE = 1e-6  # how much further the gap may close while a linear program's vertex is in doubt
 REFINED_LOSS = 1e3  # a rough factor whose pivots shrank more than this needs refinement
+BOLD, BOLD_FROM = 0.3, 3  # so many further correctors can reach that much lower a level
 MOST_STEPS, MOST_IDLE, FEW_PAIRS = 200, 12, 1000
 
 
@@ -36,6 +39,8 @@ def take_steps(s: Iterate, host: Host, count: int, tries: int) -> tuple[bool, bo
     Tells whether another try is due, and whether further steps are of any use.
     """
     now, has_cones = s.now, len(s.cones.nodes) > 0
+    if not (now["pairs"] or now["has_curves"] or tries):  # there are no sides to find
+        return True, True
     for _ in range(count):
         before = now["gap"]
         now["crawls"] = now["crawls"] + 1 if step(s, host, now["idle"] > 2) < 0.05 else 0
@@ -53,6 +58,9 @@ def take_steps(s: Iterate, host: Host, count: int, tries: int) -> tuple[bool, bo
         closing = min(now["gap"] / before, 1.0) if is_hasty else 1.0
         is_near = closing * now["gap"] + now["lag"] <= near
         is_near = is_near and max(now["miss"], now["imbalance"]) < 1e-3
+        is_linear = not (has_cones or now["has_squares"] or now["has_curves"])
+        if is_near and is_linear and now["gap"] > near * PATIENCE and now["idle"] <= 2:
+            is_near = not is_vertex_in_doubt(s.hinges, now["width"])
         goes_on = now["idle"] <= MOST_IDLE * (1 + now["is_careful"]) and now["steps"] < MOST_STEPS
         if is_near or is_diverging(now) or not goes_on:
             return is_near, goes_on
@@ -64,6 +72,7 @@ def step(s: Iterate, host: Host, together: bool) -> float:
     """One iteration, and its length. Primal and dual lengths may differ, unless `together`."""
     now, has_cones = s.now, len(s.cones.nodes) > 0
     gap, pairs, is_careful = now["gap"], now["pairs"], now["is_careful"]
+    is_correctable = not (has_cones or now["has_curves"])
     # Unequal lengths leave a miss in each square, which only early steps have time to mend.
     is_early = gap > 1e-3 * now["first_gap"] and not (is_careful or together)
     together |= is_careful or now["has_curves"]
@@ -73,13 +82,15 @@ def step(s: Iterate, host: Host, together: bool) -> float:
     level, now["refinements"] = 0.0, int(has_cones and gap < 1e-6 * now["first_gap"])
     if pairs:
         share = min(max(aimed(s, host, 0.0, 0.0, together).gap / gap, 0.0), 1.0) ** 3
+        if is_correctable and s.corner.facts["spare_solves"] >= BOLD_FROM and not is_careful:
+            share *= BOLD
         # The gap must not close ahead of the curves, or the steps jam against the edges.
         level = min(max(share * gap, now["lag"] / 10, gap / 10 * is_careful), gap) / pairs
     is_doubtful = s.corner.facts["is_rough"] and s.corner.facts["loss"] > REFINED_LOSS
     is_late = gap < (1e-4 if has_cones else 1e-7) * now["first_gap"]
     now["refinements"] = 3 if is_careful else now["refinements"] + int(is_late or is_doubtful)
     way = aimed(s, host, level, 1.0, together)
-    if not (has_cones or now["has_curves"]):
+    if is_correctable:
         way = corrected(s, host, way, level, together)
     if pairs and min(way.longest, way.longest_dual) < (0.1 if has_cones or is_careful else 1e-3):
         way = aimed(s, host, max(level, gap / pairs / 2), 0.0, together)  # back to the middle
@@ -97,12 +108,12 @@ def aimed(s: Iterate, host: Host, level: float, bend: float, together: bool) -> 
     aim_hinges(s.hinges, s.at, level, bend)
     if len(s.cones.nodes):
         aim_cones(s.cones, s.at, level, bend)
-    return followed(s, host, together)
+    return followed(s, host, together, False)
 
 
 @steering
-def followed(s: Iterate, host: Host, together: bool) -> Direction:
-    find_direction(s, host)
+def followed(s: Iterate, host: Host, together: bool, is_close: bool) -> Direction:
+    find_direction(s, host, is_close)
     rates = follow_hinges(s.hinges, s.at)
     if len(s.cones.nodes):
         rates = follow_cones(s.cones, s.at, rates)
@@ -117,7 +128,7 @@ def followed(s: Iterate, host: Host, together: bool) -> Direction:
 
 @steering
 def corrected(s: Iterate, host: Host, way: Direction, level: float, together: bool) -> Direction:
-    """Even out the products that longer steps would give, for as long as the steps grow."""
+    """Even out the products that longer steps would give, unless that shortens the steps."""
     spare = s.corner.facts["spare_solves"]
     for _ in range(max(spare, int(len(s.hinges.nodes) > 1000))):
         primal, dual = min(way.longest, 1.0), min(way.longest_dual, 1.0)
@@ -125,8 +136,8 @@ def corrected(s: Iterate, host: Host, way: Direction, level: float, together: bo
             break
         longer, longer_dual = min(1.3 * primal + 0.15, 1.0), min(1.3 * dual + 0.15, 1.0)
         correct_hinges(s.hinges, s.at, level, longer, longer_dual)
-        trial = followed(s, host, together)
-        if not min(trial.longest, 1.0) + min(trial.longest_dual, 1.0) > 1.01 * (primal + dual):
+        trial = followed(s, host, together, True)
+        if not min(trial.longest, 1.0) + min(trial.longest_dual, 1.0) > 0.97 * (primal + dual):
             uncorrect_hinges(s.hinges, s.at)
             break
         way = trial

@@ -34,18 +34,22 @@ def factor(s: Iterate, host: Host, roughly: bool, faint: float) -> None:
     if host is not None and host.pivoted:
         host.pivoted.renew(s.at[DIAGONAL])
         return
-    eliminate(s.leading, s.at[DIAGONAL], s.matrix.entries)
+    eliminate(s.leading, s.at[DIAGONAL])
     if len(s.corner.scales):
         sort_lines(s.corner, s.leading, s.at, faint)
         factor_corner(s.corner, s.leading, s.matrix.block, roughly)
 
 
 @steering
-def find_direction(s: Iterate, host: Host) -> None:
-    """From the pulls and the residuals, the STEP and each value's CHANGE."""
+def find_direction(s: Iterate, host: Host, is_close: bool) -> None:
+    """From the pulls and the residuals, the STEP and each value's CHANGE.
+
+    If the last STEP `is_close` to this one, refinement can start from it, and saves a solve.
+    """
     at, width = s.at, s.now["width"]
+    refinements = max(s.now["refinements"], s.corner.facts["least_refinements"])
     right_side(at, width)
-    for turn in range(1 + s.now["refinements"]):
+    for turn in range(int(is_close and refinements > 0), 1 + refinements):
         if turn:
             shortfall(at, s.matrix)
         right, answer = at[GIVEN if turn else CHANGE], at[IMAGE if turn else STEP]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 
 from proxdsl.arrays import Array
@@ -61,6 +63,14 @@ class NodeMatrix:
             down, across = as_slice(place[own]), as_slice(place[others])
             is_run = isinstance(down, slice) or isinstance(across, slice)
             upright[(down, across) if is_run else np.ix_(down, across)] += values
+
+    def thinned(self, kept: Array) -> NodeMatrix:
+        """A copy with only these of the sparse entries."""
+        own = copy(self)
+        own.first, own.second, own.entries = self.first[kept], self.second[kept], self.entries[kept]
+        first, second = own.first.view(np.uint64), own.second.view(np.uint64)
+        own.parts = self.parts._replace(first=first, second=second, entries=own.entries)
+        return own
 
     def centre(self, is_free: Array) -> None:
         """Take from the block's columns what an intercept explains, if that is nearly all of one.

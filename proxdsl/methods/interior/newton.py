@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxdsl.arrays import Array, filled
 from proxdsl.compiler import Kernel
+from proxdsl.kernels.interior.hinges import CENTRE, DUAL, SIDE
 from proxdsl.kernels.interior.iterate import is_diverging
 from proxdsl.kernels.interior.state import IS_STEADY, PROGRESS, PULL, REACHED, Iterate
 from proxdsl.methods.interior import compiled
@@ -25,6 +26,11 @@ SPIN = 0.2  # seconds for which an idle BLAS thread may keep its core
 NO_TIES, NO_COPIES, NO_PRICES = np.zeros((2, 0), np.uint64), np.zeros((3, 0), int), np.zeros(0)
 
 
+class Saved(NamedTuple):
+    arrays: list[tuple[Array, Array]]  # each with its copy
+    boost: float
+
+
 class Newton:
     def __init__(self, program: Program, budget: float) -> None:
         self.program, (cones, spokes) = program, add_cones(program)
@@ -32,7 +38,8 @@ class Newton:
         self.at, hinges, counts = Nodes(program), hinges_of(program), np.zeros(size, int)
         compiled.LAY_OUT.allowance -= size
         pairs, has_squares = compiled.SURVEY_HINGES(hinges, self.at.table, counts)
-        self.now = now = np.zeros(1, PROGRESS)[0]
+        self.progress = np.zeros(1, PROGRESS)
+        self.now = now = self.progress[0]
         now["width"], now["pairs"] = self.width, pairs + len(cones.heads) - 1
         now["has_squares"], now["has_curves"] = has_squares, bool(program.curves)
 
@@ -45,7 +52,8 @@ class Newton:
         if program.cones:
             cones = cones._replace(spokes=matrix.entries[spokes])
         parts = hinges, cones, matrix.parts, system.leading, system.corner
-        self.state = Iterate(now, self.at.table, *parts)
+        self.state = self.whole = Iterate(now, self.at.table, *parts)  # unless it is thinned
+        self.work = system.work
         self.host = Host(program.curves, self.at, self.state) if program.curves else None
         self.steps_per_call = 1 if self.host else 1 + int(WORK_PER_CALL / (system.work + 1e4))
         # SciPy's threads gain nothing on a short job, and fight any of NumPy's that still spin.
@@ -105,9 +113,16 @@ class Newton:
         state = self.state
         return [self.at.value, state.hinges.table, state.cones.table, state.cones.each]
 
-    def restore(self, saved: list[Array]) -> None:
-        for array, before in zip(self.arrays(), saved, strict=True):
+    def save(self) -> Saved:
+        """What an attempt to settle the sides overwrites."""
+        value, table, *cones = self.arrays()
+        own = value, table[CENTRE], table[DUAL], table[SIDE], *cones
+        return Saved([(array, array.copy()) for array in own], self.state.corner.facts["boost"])
+
+    def restore(self, saved: Saved) -> None:
+        for array, before in saved.arrays:
             array[:] = before
+        self.state.corner.facts["boost"] = saved.boost  # wrong sides may have needed a huge one
         self.at.table[PULL] = 0.0
         self.run(compiled.ADVANCE, 0.0, 0.0)
 

@@ -14,8 +14,10 @@ from proxdsl.methods.interior.compiled import SET_PRICE, SETTLE, TAKE_STEPS
 from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.parts import follow_data
 from proxdsl.methods.interior.pivoted import can_pivot
+from proxdsl.methods.interior.thinning import thin_out
 
 MOST_TRIES, WARM_EFFORT = 8, 3
+MOST_THIN_STEPS, MOST_THIN_TRIES, DECIDED = 15, 3, 2e3
 # Whether the steps are careful, their proximal weight, and the share by which a dense diagonal of
 # both signs is raised over its rounding error. Larger ones steady a degenerate model, and only
 # smaller ones resolve nearly dependent columns.
@@ -51,10 +53,12 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
     """
     sizes = newton.natural_sizes()
     now, corner = newton.now, newton.state.corner.facts
+    is_mixed = corner["alike"] < corner["size"]
     # A cone's two spare nodes all but cancel, so their pivots must not be touched.
-    is_boosted = corner["alike"] < len(newton.state.corner.scales) and not newton.program.cones
+    is_boosted = is_mixed and not newton.program.cones
     for now["is_careful"], now["give"], boost in MANNERS:
         corner["least_boost"] = boost * is_boosted
+        corner["may_skip_swaps"] = is_mixed and not now["is_careful"]
         newton.begin(*sizes)
         yield from approach(newton)
     now["give"] = PIVOTED_GIVE
@@ -68,7 +72,11 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 def approach(newton: Newton) -> Iterator[Answer | None]:
     """The iterates themselves have no exact zeros, so they are offered only when all else fails."""
     tries, goes_on, raw = 0, True, list[Answer]()
+    may_thin = True
     while goes_on and tries <= MOST_TRIES:
+        if may_thin and thin_out(newton, DECIDED):
+            may_thin = False
+            yield from shortcut(newton)
         is_near, goes_on = newton.run(TAKE_STEPS, newton.steps_per_call, tries)
         if is_near or goes_on:
             yield None
@@ -79,12 +87,34 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
     yield from reversed(raw)
 
 
+def shortcut(newton: Newton) -> Iterator[Answer | None]:
+    """Steps with thin factors, for as long as they gain. Then the iterate is put back."""
+    now, arrays = newton.now, [newton.progress, newton.at.table, newton.state.hinges.table]
+    saved, tries, decided = [array.copy() for array in arrays], 0, DECIDED
+    for _ in range(MOST_THIN_STEPS):
+        now["idle"] = 0  # the errors at the nodes left out fall slowly, but do no harm
+        is_near, goes_on = newton.run(TAKE_STEPS, 1, tries)
+        error = max(now["miss"], now["imbalance"])
+        if not goes_on or error > 0.1 or now["crawls"] or newton.is_in_trouble():
+            break
+        yield None
+        if is_near:
+            tries += 1
+            yield from finishes(newton, min(tries, 2))
+        decided *= 10 if error > 1e-4 else 1
+        if tries == MOST_THIN_TRIES or not thin_out(newton, decided):
+            break
+    newton.state = newton.whole
+    for array, before in zip(arrays, saved, strict=True):
+        array[:] = before
+
+
 def finishes(newton: Newton, tries: int) -> Iterator[Answer]:
     """The exact answer, and if that keeps failing, the iterate moved onto the kinks that are near.
 
     The iterate is kept.
     """
-    saved = [array.copy() for array in newton.arrays()]
+    saved = newton.save()
     if newton.run(SETTLE, tries, False):
         yield answer(newton, newton.read_point(), True)
     newton.restore(saved)

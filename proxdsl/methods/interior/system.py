@@ -18,6 +18,7 @@ DENSE_SPEED = 40  # how many operations a matrix product does in the time of one
 LEAST_ROUGH = 5e5  # sparse operations' worth of products, from which single precision pays
 LEAST_MIXED = 600  # dense nodes of both signs, from which a second order is worth trying
 LEAST_THREADED = 5e5  # dense operations, below which BLAS uses one thread anyway
+MOST_CORRECTORS = 8
 NO_MATRIX = np.zeros((0, 0))
 NO_DOUBLE, NO_SINGLE = (
     Dense(np.zeros((0, 0), kind), np.zeros((0, 0), kind), np.zeros(0, kind), np.zeros(0, np.intp))
@@ -33,8 +34,8 @@ class Layout:
     ) -> None:
         self.facts, shape = np.zeros(1, CORNER)[0], (matrix.live, matrix.is_tall, width)
         self.own = LAY_OUT(matrix.parts, steady, *shape, rows_first, float(budget), self.facts)
-        order, _, columns, _, self.lines = self.own
-        self.rest, self.is_whole = matrix.size + 1 - columns.shape[1], len(order) == matrix.size
+        self.rest, self.lines = int(self.facts["size"]), int(self.facts["lines"])
+        self.is_whole = len(self.own[0]) == matrix.size
 
     def price(self) -> float:
         """Of the dense part. Pivots of both signs take longer."""
@@ -52,12 +53,8 @@ class System:
         layout, size = Layout(matrix, steady, width, budget, False), matrix.size
         if layout.rest > LEAST_MIXED and layout.facts["alike"] < layout.rest:
             layout = min(layout, Layout(matrix, steady, width, budget, True), key=Layout.price)
-        facts, rest, (order, places, columns, below, count) = layout.facts, layout.rest, layout.own
-        leading, steady_lines, room = (
-            size - rest,
-            facts["steady_lines"],
-            8 * (count + 2 * rest) * rest,
-        )
+        facts, rest, count, below = layout.facts, layout.rest, layout.lines, layout.own[3]
+        steady_lines, room = facts["steady_lines"], 8 * (count + 2 * rest) * rest
         if layout.price() > budget:
             raise Declined("its Newton steps would cost too much")
         if room > 2**24 and 3 * room > memory_size():
@@ -69,18 +66,10 @@ class System:
             products + 5 * solving,
             (count + rest) * rest**2 > LEAST_THREADED,
         )
-        facts["spare_solves"] = min(int(products / (solving + 20_000)), 4)
+        facts["spare_solves"] = min(int(products / (solving + 20_000)), MOST_CORRECTORS)
         facts["may_be_rough"] = may_be_rough = may_be_rough and products > LEAST_ROUGH
-        self.leading = Leading(
-            order,
-            places,
-            columns,
-            below,
-            np.zeros(len(below) + rest * rest),
-            np.empty(leading),
-            np.empty(count),
-            np.empty(size),
-        )
+        rooms = map(np.empty, (len(below) + rest, size - rest, count, size))
+        self.leading = Leading._make((*layout.own, matrix.entries, *rooms))
         self.corner = Corner(
             facts,
             np.empty(rest),
