@@ -25,7 +25,7 @@ from proxdsl.kernels.interior.state import (
     Iterate,
 )
 from proxdsl.kernels.interior.system import factor, find_direction
-from proxdsl.kernels.primitives import axpy, scale_into
+from proxdsl.kernels.primitives import axpy, clear, scale_into
 
 
 @steering
@@ -68,6 +68,9 @@ def relax(s: Iterate, host: Host, centred: Array) -> tuple[float, float]:
     """
     now, at, price = s.now, s.at, s.now["price"]
     has_own_forces = attach_springs(s.hinges, at, centred, s.cones.spare, price)
+    if not (now["pairs"] or now["has_curves"]):  # one Newton step solves it from anywhere
+        clear(at[PULL])
+        return 0.0, 0.0
     has_own_forces |= now["has_curves"]
     scale_into(1.0 * has_own_forces, at[COST], at[RESIDUAL])
     factor(s, host, not now["is_careful"], 0.0)
