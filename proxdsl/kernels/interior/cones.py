@@ -32,8 +32,8 @@ from proxdsl.kernels.primitives import clear, scale_into
 SLACK, DUAL, D_SLACK, D_DUAL, SCALING, MEETING, SPARE, OTHER = 0, 1, 2, 3, 4, 5, 6, 7
 ROWS = 8
 # The rows of the table of cones. SIDE is -1 at the apex, 1 inside, and 0 on the edge.
-OWN_UNIT, STRETCH, SLACK_LIFT, DUAL_LIFT, SIDE, EARLIER_STRETCH = 0, 1, 2, 3, 4, 5
-CONE_ROWS = 6
+OWN_UNIT, STRETCH, SLACK_LIFT, DUAL_LIFT, SIDE = 0, 1, 2, 3, 4
+CONE_ROWS = 5
 CAUTION = 1.03  # an iterate that comes nearer to a cone's edge is slow to get away
 
 
@@ -100,7 +100,7 @@ def weigh_cones(cones: Cones, at: Array) -> tuple[float, float, float]:
             worst = max(worst, abs(value[nodes[i]] + s[i]) / (c[OWN_UNIT, k] + s_top))
         squares = tail_product(w, w, head, end)
         w[head], stretch, gap = np.sqrt(1 + squares), np.sqrt(s_size / y_size), gap + own
-        c[EARLIER_STRETCH, k], c[STRETCH, k], spread = c[STRETCH, k], stretch, 1 + 2 * squares
+        c[STRETCH, k], spread = stretch, 1 + 2 * squares
         scaled(w, y, head, end, stretch, 1.0, t[MEETING])
         corner = 0.5 / spread
         top = np.sqrt(spread - corner)
@@ -178,19 +178,39 @@ def advance_cones(cones: Cones, at: Array, length: float, dual_length: float) ->
         at[FORCE, cones.nodes[i]] += t[DUAL, i]
 
 
+def growths(x: Array, dx: Array, head: int, end: int) -> tuple[float, float]:
+    """The relative rates of x's larger and smaller eigenvalue, x[0] ± ‖x[1:]‖."""
+    length = np.sqrt(tail_product(x, x, head, end))
+    widening = tail_product(x, dx, head, end) / length if length else 0.0
+    smaller = max(x[head] - length, 1e-17 * x[head])
+    return (dx[head] + widening) / (x[head] + length), (dx[head] - widening) / smaller
+
+
+def heading_of(t: Array, head: int, end: int) -> tuple[bool, bool]:
+    """Whether the last step was bound to leave some of s, and some of y.
+
+    Each one's larger eigenvalue is complementary to the other's smaller one.
+    """
+    s_larger, s_smaller = growths(t[SLACK], t[D_SLACK], head, end)
+    y_larger, y_smaller = growths(t[DUAL], t[D_DUAL], head, end)
+    has_slack = s_larger > y_smaller
+    return has_slack, not has_slack or y_larger > s_smaller
+
+
 def pin_cones(cones: Cones, at: Array, price: float, give: float, guess: bool) -> int:
     """Split s - rate·y into parts in opposite cones, which are complementary.
 
-    The lifts take them just inside, for W. A `guess` takes its rate from the W one step back.
+    The lifts take them just inside, for W. A `guess` first drops whichever of them is vanishing.
     """
     nodes, heads, t, c, value = cones.nodes, cones.heads, cones.table, cones.each, at[VALUE]
     changed, both = 0, t[SPARE]
     for k in range(len(heads) - 1):
         head, end, unit = heads[k], heads[k + 1], c[OWN_UNIT, k]
-        rate = c[STRETCH, k] ** 2 if c[SIDE, k] == 0 else unit**2 / price
-        rate = c[EARLIER_STRETCH, k] ** 2 if guess else rate
+        rate = c[STRETCH, k] ** 2 if guess or c[SIDE, k] == 0 else unit**2 / price
+        has_slack, has_dual = heading_of(t, head, end) if guess else (True, True)
         for i in span(head, end):
-            both[i] = (t[SLACK, i] if guess else -value[nodes[i]]) - rate * t[DUAL, i]
+            slack = t[SLACK, i] if guess else -value[nodes[i]]
+            both[i] = has_slack * slack - has_dual * rate * t[DUAL, i]
         length = np.sqrt(tail_product(both, both, head, end))
         side = 1.0 if both[head] >= length else -1.0 if both[head] <= -length else 0.0
         changed += side != c[SIDE, k]

@@ -70,7 +70,10 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
 
 
 def approach(newton: Newton) -> Iterator[Answer | None]:
-    """The iterates themselves have no exact zeros, so they are offered only when all else fails."""
+    """The exact answer, and if that keeps failing, the iterate moved onto the kinks that are near.
+
+    The iterates themselves have no exact zeros, so they are offered only when all else fails.
+    """
     tries, goes_on, raw = 0, True, list[Answer]()
     may_thin = True
     while goes_on and tries <= MOST_TRIES:
@@ -82,7 +85,8 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
             yield None
         if is_near:
             tries += 1
-            yield from finishes(newton, tries)
+            yield from exact(newton, tries)
+            yield from snapped(newton) if tries > 2 else ()
             raw.append(answer(newton, newton.read_point(0.0), False)._replace(is_raw=True))
     yield from reversed(raw)
 
@@ -100,7 +104,7 @@ def shortcut(newton: Newton) -> Iterator[Answer | None]:
         yield None
         if is_near:
             tries += 1
-            yield from finishes(newton, min(tries, 2))
+            yield from exact(newton, tries)
         decided *= 10 if error > 1e-4 else 1
         if tries == MOST_THIN_TRIES or not thin_out(newton, decided):
             break
@@ -109,18 +113,18 @@ def shortcut(newton: Newton) -> Iterator[Answer | None]:
         array[:] = before
 
 
-def finishes(newton: Newton, tries: int) -> Iterator[Answer]:
-    """The exact answer, and if that keeps failing, the iterate moved onto the kinks that are near.
-
-    The iterate is kept.
-    """
+def exact(newton: Newton, effort: int) -> Iterator[Answer]:
+    """The answer on the sides that the iterate is bound for, if they settle. It is kept."""
     saved = newton.save()
-    if newton.run(SETTLE, tries, False):
+    if newton.run(SETTLE, effort, False):
         yield answer(newton, newton.read_point(), True)
     newton.restore(saved)
-    # What is bound for a kink is about `level` from it, and its root if the model is degenerate.
+
+
+def snapped(newton: Newton) -> Iterator[Answer]:
+    """What is bound for a kink is about `level` from it, and its root if that is degenerate."""
     level = newton.now["gap"] / max(newton.now["pairs"], 1) / newton.now["price"]
-    for reach in (10 * level**0.5, level**0.5, level**0.75) if tries > 2 else ():
+    for reach in (10 * level**0.5, level**0.5, level**0.75):
         yield answer(newton, newton.read_point(float(reach)), False)
 
 
