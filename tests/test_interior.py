@@ -5,6 +5,7 @@ import numpy as np
 import oracle
 import pytest
 from scipy import sparse
+from scipy.optimize import LinearConstraint, milp
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import proxdsl
@@ -21,6 +22,21 @@ def made(monkeypatch):
         found.append(self)
 
     monkeypatch.setattr(newton.Newton, "__init__", record)
+    return found
+
+
+@pytest.fixture
+def tries(monkeypatch):
+    """Whether the sides settled, at each try."""
+    found, run = [], newton.Newton.run
+
+    def record(self, kernel, *arguments):
+        outcome = run(self, kernel, *arguments)
+        if kernel is compiled.SETTLE:
+            found.append(outcome)
+        return outcome
+
+    monkeypatch.setattr(newton.Newton, "run", record)
     return found
 
 
@@ -43,6 +59,57 @@ def test_a_sparse_programme_may_leave_only_variables(made, monkeypatch):
     corner = made[0].state.corner
     assert corner.facts["alike"] == len(corner.scales) > 100
     assert result.value == pytest.approx(least(data["q"] @ x, x, data), rel=1e-6)
+
+
+@pytest.mark.parametrize("decided", [2e3, 1.5])
+def test_late_steps_may_take_a_thin_factor(decided, made, monkeypatch):
+    """One that leaves out far too much fails, and the whole factor takes over."""
+    monkeypatch.setattr("proxdsl.methods.interior.search.DECIDED", decided)
+    data = polyhedron(np.random.default_rng(5), 700, 700)
+    result = proxdsl.solve("q@x s.t. l <= A@x <= u, -1 <= x <= 1", data)
+    rows = LinearConstraint(data["A"], data["l"], data["u"])
+    assert result.value == pytest.approx(milp(data["q"], bounds=(-1, 1), constraints=rows).fun)
+    assert (made[0].state is made[0].whole) == (decided < 2)
+    assert not made[0].now["is_careful"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_linear_programme_waits_until_its_vertex_is_clear(seed, tries):
+    random = np.random.default_rng(seed)
+    proxdsl.solve("norm1(X@w - y)", X=random.normal(size=(2000, 60)), y=random.normal(size=2000))
+    assert len(tries) <= 2 and tries[-1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_overlapping_groups_settle_at_their_apexes(seed, tries):
+    random = np.random.default_rng(seed)
+    X, g = random.normal(size=(50, 100)), [list(range(k, k + 10)) for k in range(0, 95, 5)]
+    y = X[:, :10] @ random.normal(size=10) + random.normal(size=50)
+    proxdsl.solve("0.5*sumsq(X@w - y) + 6*group_norm(w, g)", X=X, y=y, g=g)
+    assert tries == [True]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_degenerate_programme_with_repeated_equations(seed, made):
+    random, size = np.random.default_rng(seed), 1000
+    A = sparse.random_array((size, size), density=5 / size, format="csr", rng=random)
+    A = sparse.vstack([A, A[:100] + A[100:200]], format="csc")
+    x = random.integers(1, 4, size) * (random.random(size) < 0.5)
+    is_equation = random.random(size + 100) < 0.3
+    is_active = is_equation | (random.random(size + 100) < 0.6)
+    q = (x == 0) * random.integers(2, size=size) - A.T @ (is_active * random.integers(2, size=1100))
+    u = A @ x + ~is_active
+    data = {"A": A, "q": q, "l": np.where(is_equation, u, -np.inf), "u": u}
+    result = proxdsl.solve("q@x s.t. l <= A@x <= u, x >= 0", data)
+    assert result.value == pytest.approx(q @ x) and not made[0].now["is_careful"]
+
+
+def test_squares_and_equations_need_no_steps(made):
+    random = np.random.default_rng(6)
+    A, b = random.normal(size=(10, 30)), random.normal(size=10)
+    result = proxdsl.solve("sumsq(x) s.t. A@x == b", A=A, b=b, method="interior")
+    np.testing.assert_allclose(result["x"], np.linalg.pinv(A) @ b, atol=1e-12)
+    assert made[0].now["steps"] == 0
 
 
 def test_the_long_rows_of_a_sparse_square_become_a_block(made):

@@ -32,7 +32,7 @@ def set_scales(c: Corner, trailing: Array, at: Array, width: int, price: float) 
     for i in range(len(trailing)):
         own = at[UNIT, trailing[i]] * norm
         c.scales[i] = own if trailing[i] < width else 1 / own
-    c.facts["boost"] = 0.0
+    c.facts["boost"] = c.facts["firming"] = 0.0
     c.facts["has_steady_single"] = c.facts["has_steady_double"] = False
 
 
@@ -95,7 +95,8 @@ def assemble(c: Corner, f: Leading, d: Dense, dust: float) -> None:
     column = f.ordered[len(f.pivots) :]
     clear(column)
     for k in range(size):
-        column[k] = gather(f, len(f.pivots) + k, f.stored[len(f.below) + k])[0]
+        own = f.stored[len(f.below) + k]
+        column[k] = gather(f, len(f.pivots) + k, own, c.facts["firming"])[0]
         if steady:
             axpy(1.0, c.steady_part[k, k:], column[k:])
         row, factor = d.root[k], sign * c.scales[k]

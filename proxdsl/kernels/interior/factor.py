@@ -21,7 +21,7 @@ START, SPLIT, SLOT, SOURCE, UPDATES = range(5)
 LEAST_PIVOT = 1e-15  # as a share of the terms that it adds up
 
 
-def eliminate(f: Leading, diagonal: Array) -> None:
+def eliminate(f: Leading, diagonal: Array, firming: float) -> None:
     """Factor the leading columns. The trailing ones get only the matrix's own entries."""
     below, stored, pivots, start = f.below, f.stored, f.pivots, f.columns[START]
     clear(stored)
@@ -30,7 +30,7 @@ def eliminate(f: Leading, diagonal: Array) -> None:
         stored[f.places[e]] += f.entries[e]
     for k in range(len(pivots)):
         own = diagonal[f.order[k]]
-        pivot, mass = gather(f, k, own)
+        pivot, mass = gather(f, k, own, firming)
         pivots[k] = (1.0 if own > 0 else -1.0) * max(abs(pivot), LEAST_PIVOT * mass)
         inverse = 1 / pivots[k]
         for p in span(start[k], start[k + 1]):
@@ -40,10 +40,11 @@ def eliminate(f: Leading, diagonal: Array) -> None:
 
 
 @inlined
-def gather(f: Leading, k: int, own: float) -> tuple[float, float]:
+def gather(f: Leading, k: int, own: float, firming: float) -> tuple[float, float]:
     """Add column k to `ordered`, with the updates by the sparse columns before it.
 
     From its `own` diagonal entry, it gives the pivot and the size of the terms that make it up.
+    The pivot moves away from zero by `firming` times that size.
     """
     below, stored, column, start = f.below, f.stored, f.ordered, f.columns[START]
     pivot, mass = own, abs(own)
@@ -57,7 +58,7 @@ def gather(f: Leading, k: int, own: float) -> tuple[float, float]:
         pivot, mass = pivot - entry * scaled, mass + abs(entry * scaled)
         for p in span(at + 1, f.columns[SPLIT, j]):
             column[below[p]] -= scaled * stored[p]
-    return pivot, mass
+    return pivot + (firming if own > 0 else -firming) * mass, mass
 
 
 def fill_lines(

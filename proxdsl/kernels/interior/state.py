@@ -64,6 +64,7 @@ CORNER = np.dtype(
         ("may_skip_swaps", bool),  # whether pivots of both signs can be taken in their order
         ("boost", float),  # of the diagonal, that the last one needed
         ("least_boost", float),
+        ("firming", float),  # of every pivot, as a share of the terms that it adds up
         ("has_steady_single", bool),  # whether those lines are up to date in each precision
         ("has_steady_double", bool),
         ("norm", float),  # 1 over the natural size of a scaled right side

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from proxdsl.compiler import steering
 from proxdsl.kernels.interior.cones import aim_cones, follow_cones
@@ -15,7 +15,7 @@ from proxdsl.kernels.interior.hinges import (
     uncorrect_hinges,
 )
 from proxdsl.kernels.interior.iterate import advance, error_of, is_diverging
-from proxdsl.kernels.interior.state import CHANGE, REACHED, VALUE, Host, Iterate
+from proxdsl.kernels.interior.state import CHANGE, REACHED, VALUE, Hinges, Host, Iterate
 from proxdsl.kernels.interior.system import factor, find_direction
 from proxdsl.kernels.primitives import scale_into
 
@@ -51,20 +51,25 @@ def take_steps(s: Iterate, host: Host, count: int, tries: int) -> tuple[bool, bo
         now["steps"], now["idle"] = now["steps"] + 1, now["idle"] + 1
         if error < 0.9 * now["best"]:
             now["best"], now["idle"] = error, 0
-        near = NEAR * (10.0 if now["idle"] > 2 else 0.1 if has_cones else 1.0) * abs(now["total"])
-        near = max(near, 1e-12 * (now["first_gap"] + now["price"]))
-        # Few sides are told sooner: by the gap that another such step would leave.
-        is_hasty = now["pairs"] < FEW_PAIRS and not (tries or has_cones or now["has_curves"])
-        closing = min(now["gap"] / before, 1.0) if is_hasty else 1.0
-        is_near = closing * now["gap"] + now["lag"] <= near
-        is_near = is_near and max(now["miss"], now["imbalance"]) < 1e-3
-        is_linear = not (has_cones or now["has_squares"] or now["has_curves"])
-        if is_near and is_linear and now["gap"] > near * PATIENCE and now["idle"] <= 2:
-            is_near = not is_vertex_in_doubt(s.hinges, now["width"])
+        is_near = is_try_due(now, s.hinges, has_cones, 1.0 if tries else now["gap"] / before)
         goes_on = now["idle"] <= MOST_IDLE * (1 + now["is_careful"]) and now["steps"] < MOST_STEPS
         if is_near or is_diverging(now) or not goes_on:
             return is_near, goes_on
     return False, True
+
+
+@steering
+def is_try_due(now: Any, h: Hinges, has_cones: bool, closing: float) -> bool:
+    """Whether the sides can be told, if another step would leave `closing` of the gap."""
+    is_stuck, is_curved = now["idle"] > 2, has_cones or now["has_curves"]
+    near = NEAR * (10.0 if is_stuck else 0.1 if has_cones else 1.0) * abs(now["total"])
+    near = max(near, 1e-12 * (now["first_gap"] + now["price"]))
+    is_hasty = now["pairs"] < FEW_PAIRS and not is_curved  # few sides are told a step sooner
+    gap = now["gap"] * (min(closing, 1.0) if is_hasty else 1.0)
+    if not (gap + now["lag"] <= near and max(now["miss"], now["imbalance"]) < 1e-3):
+        return False
+    can_wait = now["gap"] > near * PATIENCE and not (is_stuck or is_curved or now["has_squares"])
+    return not (can_wait and is_vertex_in_doubt(h, now["width"]))
 
 
 @steering

@@ -26,6 +26,8 @@ from proxdsl.kernels.interior.state import (
 )
 from proxdsl.kernels.primitives import axpy
 
+RUINOUS_BOOST, LEAST_FIRMING, MOST_FIRMING = 1e-9, 1e-15, 1e-12
+
 
 @steering
 def factor(s: Iterate, host: Host, roughly: bool, faint: float) -> None:
@@ -34,10 +36,16 @@ def factor(s: Iterate, host: Host, roughly: bool, faint: float) -> None:
     if host is not None and host.pivoted:
         host.pivoted.renew(s.at[DIAGONAL])
         return
-    eliminate(s.leading, s.at[DIAGONAL])
-    if len(s.corner.scales):
-        sort_lines(s.corner, s.leading, s.at, faint)
-        factor_corner(s.corner, s.leading, s.matrix.block, roughly)
+    facts = s.corner.facts
+    while True:
+        eliminate(s.leading, s.at[DIAGONAL], facts["firming"])
+        if len(s.corner.scales):
+            sort_lines(s.corner, s.leading, s.at, faint)
+            factor_corner(s.corner, s.leading, s.matrix.block, roughly)
+        if facts["boost"] < RUINOUS_BOOST or facts["firming"] >= MOST_FIRMING:
+            return
+        # That is no rounding of the dense part's own: sparse pivots have lost all their digits.
+        facts["boost"], facts["firming"] = 0.0, max(30 * facts["firming"], LEAST_FIRMING)
 
 
 @steering

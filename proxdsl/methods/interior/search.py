@@ -17,7 +17,8 @@ from proxdsl.methods.interior.pivoted import can_pivot
 from proxdsl.methods.interior.thinning import thin_out
 
 MOST_TRIES, WARM_EFFORT = 8, 3
-MOST_THIN_STEPS, MOST_THIN_TRIES, DECIDED = 15, 3, 2e3
+MOST_THIN_STEPS, MOST_THIN_TRIES = 15, 3
+DECIDED = 2e3  # the weight beyond which the first thin factor leaves a node out
 # Whether the steps are careful, their proximal weight, and the share by which a dense diagonal of
 # both signs is raised over its rounding error. Larger ones steady a degenerate model, and only
 # smaller ones resolve nearly dependent columns.
@@ -74,8 +75,7 @@ def approach(newton: Newton) -> Iterator[Answer | None]:
 
     The iterates themselves have no exact zeros, so they are offered only when all else fails.
     """
-    tries, goes_on, raw = 0, True, list[Answer]()
-    may_thin = True
+    tries, goes_on, may_thin, raw = 0, True, True, list[Answer]()
     while goes_on and tries <= MOST_TRIES:
         if may_thin and thin_out(newton, DECIDED):
             may_thin = False
@@ -105,7 +105,7 @@ def shortcut(newton: Newton) -> Iterator[Answer | None]:
         if is_near:
             tries += 1
             yield from exact(newton, tries)
-        decided *= 10 if error > 1e-4 else 1
+        decided *= 10 if error > 1e-4 else 1  # it has left out too much
         if tries == MOST_THIN_TRIES or not thin_out(newton, decided):
             break
     newton.state = newton.whole
@@ -114,7 +114,7 @@ def shortcut(newton: Newton) -> Iterator[Answer | None]:
 
 
 def exact(newton: Newton, effort: int) -> Iterator[Answer]:
-    """The answer on the sides that the iterate is bound for, if they settle. It is kept."""
+    """The answer on the sides that the iterate is bound for, if they settle. The iterate stays."""
     saved = newton.save()
     if newton.run(SETTLE, effort, False):
         yield answer(newton, newton.read_point(), True)
