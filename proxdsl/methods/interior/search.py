@@ -59,7 +59,7 @@ def answers(newton: Newton) -> Iterator[Answer | None]:
     is_boosted = is_mixed and not newton.program.cones
     for now["is_careful"], now["give"], boost in MANNERS:
         corner["least_boost"] = boost * is_boosted
-        corner["may_skip_swaps"] = is_mixed and not now["is_careful"]
+        corner["may_skip_swaps"] = is_mixed and now["pairs"] and not now["is_careful"]
         newton.begin(*sizes)
         yield from approach(newton)
     now["give"] = PIVOTED_GIVE

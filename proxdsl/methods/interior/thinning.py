@@ -16,7 +16,7 @@ from proxdsl.methods.interior.newton import Newton
 from proxdsl.methods.interior.system import System
 
 LEAST_DENSE = 400  # nodes in the whole factor's dense part
-MOST_KEPT = 0.55  # of the entries
+MOST_KEPT, MOST_KEPT_ROUGH = 0.7, 0.55  # of the entries; a rough factor is harder to beat
 REFINEMENTS = 2  # one to bring what was left out to the rest, and one to bring its answer back
 GAIN = 1.5  # the least by which a step's work must shrink
 
@@ -29,7 +29,8 @@ def thin_out(newton: Newton, decided: float) -> bool:
     now, matrix, whole = newton.now, newton.matrix, newton.whole
     if len(whole.corner.scales) < LEAST_DENSE or matrix.live or newton.host or now["is_careful"]:
         return False
-    if (kept := entries_that_matter(newton, decided)).sum() >= MOST_KEPT * len(kept):
+    kept = entries_that_matter(newton, decided)
+    if kept.sum() >= (MOST_KEPT_ROUGH if now["is_rough"] else MOST_KEPT) * len(kept):
         return False
     system = System(matrix.thinned(kept), newton.at.table[IS_STEADY], newton.width, np.inf, False)
     if GAIN * (1 + now["is_rough"]) * system.work > newton.work:
