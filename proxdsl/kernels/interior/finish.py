@@ -49,6 +49,8 @@ from proxdsl.kernels.primitives import axpy, clear, scale_into
 
 MOST_FACTORS = 2  # in one attempt to settle the sides, besides one for each unit of effort
 DWINDLING = 0.8  # changes of sides that shrink to this share earn another factor
+# A cone that leaves its guessed side seldom settles, so up to this effort that costs more factors.
+TURN_COST, TURN_COST_UNTIL = 4, 3
 NOISE = 3e-14  # in natural units
 MARGIN = 1e-12  # from the edge of a curve's domain, so that rounding stays inside
 
@@ -59,8 +61,9 @@ def settle(s: Iterate, host: Host, effort: int, known: bool) -> bool:
     now, at, price, has_cones = s.now, s.at, s.now["price"], len(s.cones.nodes) > 0
     level = now["gap"] / max(now["pairs"], 1) / price
     give = 1e-10 if known else min(max(level / 100, min(now["give"], 1e-10)), 1e3 * now["give"])
-    is_curved, before = has_cones or now["has_curves"], np.inf
+    is_curved, before, fewest = has_cones or now["has_curves"], np.inf, np.inf
     factors, most_flips = MOST_FACTORS + effort + 2 * is_curved, (3 + now["pairs"] / 50) * effort**2
+    penalty = TURN_COST if effort <= TURN_COST_UNTIL and not known else 0
     keep_margins(s.hinges, at)
     for count in range(10 + 2 * effort):
         scale_into(1.0, at[COST], at[FORCE])
@@ -70,14 +73,16 @@ def settle(s: Iterate, host: Host, effort: int, known: bool) -> bool:
             advance_cones(s.cones, at, 0.0, 0.0)
         else:
             changed = pin_hinges(s.hinges, at, price, give, count == 0)
-            changed += pin_cones(s.cones, at, price, give, count == 0)
+            turned = pin_cones(s.cones, at, price, give, count == 0)
+            changed, factors = changed + turned, factors - penalty * (turned > 0 and count > 0)
         miss = hold(s, host, give)
         if count and not changed and (miss < 1e-13 / effort**2 or not miss < before / 4):
             return miss < 1e-9
         if count and changed:
             if changed > most_flips:  # the guess was too poor, or the changes aren't dying out
                 return False
-            factors += count > 1 and changed < DWINDLING * most_flips
+            factors += changed < DWINDLING * fewest < np.inf
+            fewest = min(fewest, changed)
             most_flips = min(most_flips, changed + effort - 1)
         before = np.inf if changed else miss
         if count == 0 or changed or (is_curved and miss > 1e-9):
