@@ -56,6 +56,8 @@ def test_random_models_and_their_twins(first):
         pytest.param(409721, id="no way falls by entries that duplicate columns hide"),
         pytest.param(404419, id="a constraint holds to tol of its bound"),
         pytest.param(816290, id="tol holds with the constant that a rewrite takes out"),
+        pytest.param(700381, id="one sum may have two constants that differ by rounding"),
+        pytest.param(832013, id="a move up to a bound is no part of a ray"),
     ],
 )
 def test_these_get_no_false_proof(seed):
@@ -72,7 +74,7 @@ def test_these_get_no_false_proof(seed):
         pytest.param(809959, "shifted", id="a linear term's rounding makes no ray"),
         pytest.param(810847, "rescaled", id="a dual point's rounding makes no contradiction"),
         pytest.param(821281, "rescaled", id="a linear term drives no constant column away"),
-        pytest.param(824206, "rescaled", id="repeated equations hide no push on a barrier"),
+        pytest.param(824206, "rescaled", id="repeated equations contradict nothing"),
         pytest.param(826657, "fenced", id="the origin is tried once"),
     ],
 )

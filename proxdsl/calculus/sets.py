@@ -22,7 +22,11 @@ class Interval(Function):
         return np.where(np.isinf(np.where(v > 0, self.upper, self.lower)), v, 0.0)
 
     def conjugate(self, v: Array) -> float:
-        return v @ np.where(v > 0, self.upper, np.where(v < 0, self.lower, 0.0))
+        return v @ self.pressed(v)
+
+    def pressed(self, v: Array) -> Array:
+        """The ends that v pushes against."""
+        return np.where(v > 0, self.upper, np.where(v < 0, self.lower, 0.0))
 
 
 class Epigraph(Function):

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from proxdsl.arrays import EPSILON, Array, filled, is_zero, ratio
+from proxdsl.arrays import Array, filled, is_zero, ratio
 from proxdsl.calculus import Ball, Function, Interval, Objective
 from proxdsl.calculus.box import box_of, pressure
 from proxdsl.calculus.sums import pieces_of
-from proxdsl.certify.absorb import ROUNDING, absorb, restrict, sum_sizes
+from proxdsl.certify.absorb import ROUNDING
 from proxdsl.certify.conjugates import admitted
 from proxdsl.certify.point import LEFTOVER, SWEEPS, Point
 from proxdsl.certify.rounding import Rounding, tilt_noise
@@ -61,8 +61,6 @@ def judged(point: Point, duals: list[Array], tol: float, u: Array | None, settle
         tried.append(Dual(point, u, duals, spares_bounds=True))
     if dual.gap <= tol * abs(point.value) and not any(own.proves(tol) for own in tried):
         tried.append(dual.without_dust(tol))
-    if not any(own.proves(tol) for own in tried) and (other := dual.absorbed(tol)):
-        tried.append(other)
     if objective.linear is None:  # then a multiple of a dual point is one too
         for factor in (1 / dual.gauge, 0.0) if dual.gauge > 1 else (0.0,):
             if not any(own.proves(tol) for own in tried):
@@ -168,8 +166,7 @@ class Dual:
             v = v - objective.penalty.prox(SHORT * v, SHORT) / SHORT
         self.gauge = objective.penalty.gauge(v)
         self.v = v / max(self.gauge, 1.0)
-        self.stray = total + self.v
-        self.leftover = np.abs(self.stray)
+        self.leftover = np.abs(total + self.v)
         if not point.is_origin:
             gap += objective.penalty.fenchel_gap(x, self.v) + self.leftover @ np.abs(x)
         if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
@@ -219,20 +216,6 @@ class Dual:
             is_free = point.objective.loss.has_conjugate
             dual = Dual(point, swept[0] if is_free else self.u, swept[1:])
         return dual
-
-    def absorbed(self, tol: float) -> Dual | None:
-        """With the loss's dual point moved to take up v's last digits, if they alone are amiss."""
-        point, objective = self.point, self.point.objective
-        rest = self.gap - self.leftover @ np.abs(point.x)
-        can_move = len(self.u) and objective.loss.has_conjugate and not objective.operator.far
-        if not (can_move and rest <= tol * abs(point.value)) or self.misses(tol / 100).any():
-            return None
-        sizes = sum_sizes(objective.operator, self.u)
-        if not len(index := np.flatnonzero(self.leftover * sizes)):
-            return None
-        block, slack = restrict(objective.operator, index), EPSILON * sizes[index]
-        change = absorb(objective, point.scores, block, -self.stray[index], slack, 20)
-        return Dual(point, self.u + change, self.duals)
 
     def is_inside(self) -> bool:
         """Whether this is a dual point, so that the gap is one."""

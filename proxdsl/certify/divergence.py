@@ -125,8 +125,9 @@ def falls_for_ever(objective: Objective, x: Array, direction: Array, lengths: Ar
     direction = stretched(direction, max(np.abs(x).max(), largest))
     # The nearest feasible direction. At this distance the bounds are lost in rounding.
     direction = penalty.prox(x + direction, 1e-300) - x
-    if not np.abs(direction).max() > 1e30 * largest:
+    if not (reach := np.abs(direction).max()) > 1e30 * largest:
         return False
+    direction = stretched(direction, reach / FAR)  # without the entries that a bound has stopped
     terms = (objective.tilt_size() * np.abs(direction)).sum()
     if penalty.asymptotic:  # its own terms may cancel, and their size shows at one sign or other
         sizes = [abs(penalty.value(x + side * np.abs(direction))) for side in (1, -1)]

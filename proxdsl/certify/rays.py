@@ -61,7 +61,9 @@ def contradiction(objective: Objective, x: Array, duals: list[Array]) -> tuple[S
             y, own = 0.0 * y, 0.0
         else:
             given, (y, own) = y, admitted(part.function, z := part.image(x), y)
-            if not isinstance(part.function, Interval):  # what is left of y may be rounding error
+            if isinstance(part.function, Interval):  # the terms of `own` may cancel
+                size += np.abs(y) @ np.abs(part.function.pressed(y))
+            else:  # what is left of y may be rounding error
                 size += np.abs(given).max() * np.sum(np.abs(z) + np.abs(part.offset))
         ray.append(y)
         if not is_zero(y):
@@ -74,7 +76,7 @@ def contradiction(objective: Objective, x: Array, duals: list[Array]) -> tuple[S
     is_dusty = (v != 0) & (np.abs(v) <= dust)
     if not is_zero(stray := box.flat(v)):
         return None, is_dusty & is_zero(stray * ~is_dusty)
-    ends = np.where(v > 0, box.upper, np.where(v < 0, box.lower, 0.0))
+    ends = box.pressed(v)
     support += v @ ends
     doubt = ROUNDING * (size + np.abs(v) @ np.abs(ends)) + 16 * np.abs(v + total) @ np.abs(x)
     at_edge = support <= ROUNDING * size and is_felt(objective.operator, strict, sizes)

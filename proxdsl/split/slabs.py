@@ -61,6 +61,7 @@ def constrained(
                 derive(np.minimum, high, bounds.upper),
             )
         low, high = derive(pick, low, 0), derive(pick, high, 0)
+        low = derive(uncrossed, low, high) if len(sums) > 1 else low
     blocks = Whole() if slab else summed_lanes(first) if len(sums) == 1 else None
     if blocks and not assume(can_reach, blocks, normal, low, high, *(box or (-np.inf, np.inf))):
         raise Infeasible(f"no point satisfies {listed} within the other bounds")
@@ -75,6 +76,11 @@ def constrained(
         reason = "it bounds several sums of entries, beside other nonsmooth terms or bounds"
         raise refusal(sums[-1].span, reason)
     return affine_set(sums), f"the projection on {listed}"
+
+
+def uncrossed(low: Array, high: Array) -> Array:
+    """The lower bound on a sum, or the upper one if only rounding has put that below it."""
+    return high if 0 < low - high <= 64 * EPSILON * abs(high) else low
 
 
 def summed_lanes(bounds: Bounds) -> Blocks | None:

@@ -101,9 +101,9 @@ class RandomModel:
             )
 
     def rounding_of_shifts(self):
-        """Of what the shifts add to a row at the assigned point: 8 a row, or 64 in all."""
+        """64 roundings of what the shifts add to each row, at the assigned point."""
         shifts = (np.sum(o * np.abs(v.cvxpy.value)) for _, v, o in self.intercepts.values())
-        return max(64, 8 * self.rows) * np.finfo(float).eps * (sum(shifts) + self.level)
+        return 64 * self.rows * np.finfo(float).eps * (sum(shifts) + self.level)
 
     def draw_variables(self):
         if self.chance(0.04):

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from proxdsl.arrays import Array
+from proxdsl.arrays import Array, dot
 from proxdsl.calculus import Objective
 from proxdsl.calculus.box import box_of
 from proxdsl.certify import State, certify_composed
@@ -16,6 +16,7 @@ from proxdsl.certify.point import Point
 from proxdsl.methods.method import Iteration
 from proxdsl.methods.retry.far_bounds import relaxations
 from proxdsl.methods.retry.last_digits import gentler, roundings
+from proxdsl.methods.retry.recentring import recentred
 from proxdsl.methods.retry.whitening import whitened
 
 Prepare = Callable[[Objective], Iteration | str]
@@ -63,7 +64,8 @@ class Retry:
         self.box = box_of(objective.penalty, len(first.x))
 
     def best(self) -> Generator[State, None, State]:
-        for attempt in (self.on_kinks, self.without_far_bounds, self.in_white_variables):
+        attempts = self.on_kinks, self.without_far_bounds, self.in_white_variables, self.from_here
+        for attempt in attempts:
             if (yield from attempt()):
                 break
         return self.state
@@ -102,6 +104,15 @@ class Retry:
         if last.status == "optimal":
             last = certify_by_bound(self.objective, last.x, last, self.tol)
         return self.accepts(last)
+
+    def from_here(self) -> Generator[State, None, bool]:
+        if not (found := recentred(self.objective, self.state.x)):
+            return False
+        last, centre = (yield from self.solved(found[0])), found[1]
+        if last.status != "optimal" or last.bound is None:
+            return False
+        last.bound += dot(self.objective.tilt(), centre)
+        return self.accepts(certify_by_bound(self.objective, centre + last.x, last, self.tol))
 
     def solved(self, objective: Objective) -> Generator[State, None, State]:
         last = State(self.state.x)
