@@ -74,7 +74,7 @@ def run(
         choice = method, iterate, _ = choose(task.objective, options.method)
         if not (method.notices_bad_data or has_finite_entries(task.objective.operator)):
             raise FloatingPointError("the data are so large that their sums overflow")
-        if options.method in ("fista", "ista") and task.slots:
+        if is_emitted := options.method in ("fista", "ista") and bool(task.slots):
             iterate = from_source(emit(outline, data), data, accelerate=options.method == "fista")
 
         def states(x: Array, tol: float, *earlier: State) -> Iterator[State]:
@@ -85,7 +85,9 @@ def run(
             own = states(earlier.x, options.tol, earlier)
         else:
             own = states(start, options.tol)
-        return method.name, sharpened(own, states, task, options.tol) if task.constant else own
+        if task.constant and not is_emitted:
+            own = sharpened(own, states, task, options.tol)
+        return method.name, own
 
     try:
         if (limit := options.time_limit) is None:

@@ -206,13 +206,14 @@ def test_a_tall_matrix_in_our_own_threads_leaves_blas_as_it_was(order, shift, mo
     best = proxdsl.solve("0.5*sumsq(X@w - y) + lam*norm1(w)", small, tol=1e-12)["w"]
 
     def note(_):
-        seen.extend(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+        seen.append([own["num_threads"] for own in threadpool_info()])
 
     with threadpool_limits(2, "blas"):
+        note(None)
         path = proxdsl.path(text, X=X, y=y, vary="lam", values=values, callback=note)
         result = proxdsl.solve(text, X=X, y=y, lam=1e3, callback=note)
         note(None)
-    assert set(seen) == {2}
+    assert 2 in seen[0] and all(counts == seen[0] for counts in seen)
     np.testing.assert_allclose([path["w"][3], result["w"]], [best, best], atol=1e-6)
 
 
