@@ -76,6 +76,7 @@ def test_these_get_no_false_proof(seed):
         pytest.param(821281, "rescaled", id="a linear term drives no constant column away"),
         pytest.param(824206, "rescaled", id="repeated equations contradict nothing"),
         pytest.param(826657, "fenced", id="the origin is tried once"),
+        pytest.param(851508, "rescaled", id="there is no fall from an infinite value"),
     ],
 )
 def test_these_twins_get_no_false_proof(seed, kind):

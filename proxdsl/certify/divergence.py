@@ -136,7 +136,7 @@ def falls_for_ever(objective: Objective, x: Array, direction: Array, lengths: Ar
     def falls(share: float) -> bool:
         drift = drift_of(objective.operator, direction, share)
         near, far = (objective.value(x + t * direction, scores + t * drift) for t in (0.5, 1.0))
-        if far < near - ROUNDING * terms:
+        if far < near - ROUNDING * terms < np.inf:  # rounding may put `near` outside a domain
             return True
         return far <= near <= objective.value(x, scores) < np.inf and keeps_bending(loss, drift)
 

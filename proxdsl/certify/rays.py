@@ -144,7 +144,7 @@ def falls_along(objective: Objective, x: Array, way: Array, share: float) -> boo
     start = objective.tightened(x)
     way = stretched(way, max(np.abs(start).max(), 1.0))
     (near, _), (far, terms) = (value_along(objective, start, t * way, share) for t in (0.5, 1.0))
-    if far < near - LEFTOVER * (terms + dot(objective.tilt_size(), np.abs(way))):
+    if far < near - LEFTOVER * (terms + dot(objective.tilt_size(), np.abs(way))) < np.inf:
         return True
     if not far <= near < np.inf:
         return False
