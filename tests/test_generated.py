@@ -58,6 +58,7 @@ def test_random_models_and_their_twins(first):
         pytest.param(816290, id="tol holds with the constant that a rewrite takes out"),
         pytest.param(700381, id="one sum may have two constants that differ by rounding"),
         pytest.param(832013, id="a move up to a bound is no part of a ray"),
+        pytest.param(905236, id="a value that is lost in rounding is not optimal"),
     ],
 )
 def test_these_get_no_false_proof(seed):

@@ -229,3 +229,15 @@ def test_products_with_a_few_vectors(count, dtype, monkeypatch):
     np.testing.assert_allclose(short, vectors @ matrix.T, atol=1e-11)
     lines.sums(short, long)
     np.testing.assert_allclose(long, short @ matrix, atol=1e-10)
+
+
+@pytest.mark.parametrize("term", ["norm1(v*{z})", "sum(v*pos({z}))", "norm1({z}) + sumsq(v*{z})"])
+@pytest.mark.parametrize("beside", ["", " over w, b"])
+def test_weights_follow_a_permutation_of_all_the_entries(term, beside):
+    random = np.random.default_rng(0)
+    X, order = random.normal(size=(40, 12)), random.permutation(12)
+    data = {"y": X[:, :6].sum(axis=1), "v": random.uniform(0.1, 20, 12)}
+    text = f"sumsq(X@w{' + b' * bool(beside)} - y) + {term} + group_norm({{z}}, 3){beside}"
+    plain = proxdsl.solve(text.format(z="w"), data, X=X[:, order])
+    permuted = proxdsl.solve(text.format(z="w[order]"), data, X=X, order=order)
+    np.testing.assert_allclose(permuted["w"][order], plain["w"], atol=1e-4)

@@ -47,6 +47,8 @@ def certify(
             gap = np.fmin(gap, abs(plain))
         if effort > 1 and not gap <= max(tol * (abs(value) - gap), rounding):
             gap = np.fmin(gap, anchored_gap(objective, x, scores, u, v, effort) + noise)
+    if known is None and effort > 1 and gap <= tol * abs(value):  # x may have run off
+        gap += Rounding(objective, x, scores, v).in_value()
     if loss.doubt and objective.linear is not None:  # the linear term may lean on the error
         gap += loss.doubt * squared_size(objective, x, scores)
     if not np.isfinite(gap):

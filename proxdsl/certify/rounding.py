@@ -47,6 +47,13 @@ class Rounding:
             level = min(level, self.of_offsets() + MOST_EXCUSED * size)
         return level + self.of_shifts(sizes) if is_thorough else level
 
+    def in_value(self) -> float:
+        """The likely error of the loss at x, from terms of Ax that cancel without need."""
+        sizes = term_sizes(self.objective.operator.apply, self.x, 0.0)
+        excess = sizes - credible(sizes, self.scores, self.objective.offset)
+        error = EPSILON * np.linalg.norm(self.slopes * np.maximum(excess, 0.0))
+        return 0.0 if error and self.of_shifts(sizes) else float(error)
+
     def of_offsets(self) -> float:
         """What the rounding of the offsets alone does, as in a response near 1e12."""
         if is_on_edge(self.objective, self.scores):

@@ -27,8 +27,9 @@ class Judge:
         self.first_size = np.zeros(2)  # of x and of the dual points
         # A degenerate LP can rest long. Where a prox is a search, such patience costs minutes.
         is_dear = any(isinstance(part, LiftPart | SmoothPart) for part in saddle.parts)
-        self.patience, self.most_steps = (1500, 5000) if is_dear else (20_000, 10**6)
         self.confined = [part for part in saddle.parts if part.is_confined()]
+        limits = (5000, 15_000) if self.confined else (20_000, 10**6)  # most such proxes find roots
+        self.patience, self.most_steps = (1500, 5000) if is_dear else limits
 
     def judge(
         self, point: Array, residual: float, iteration: int

@@ -116,7 +116,8 @@ class BlockPenalty:
     def merged(self) -> dict[int, Array]:
         parameters: dict[int, Array] = {}
         for row, place, value in self.found:
-            if self.pieces == 1 and (not is_array(value) or len(value) == self.size):
+            is_in_order = is_array(value) and isinstance(place, slice) and len(value) == self.size
+            if self.pieces == 1 and (is_in_order or not is_array(value)):
                 parameters[row] = value
                 continue
             if row not in parameters:
