@@ -115,6 +115,10 @@ class Hessian:
         gram = Gram(self.columns, self.curvature).price() if self.gram.known else 0.0
         return gram + self.face.ledger[ROWS] ** 3 / 12
 
+    def is_mostly_new(self) -> bool:
+        """Whether so many columns have joined that a new Gram matrix costs little more."""
+        return 0 < self.gram.known < 0.7 * self.columns.size
+
     def saving(self) -> float:
         """The share of a sweep's work that the Gram matrix spares."""
         pushed = self.columns.size * self.gram.depth / self.columns.per_column

@@ -61,6 +61,8 @@ class NewtonDescent(Descent):
     def leap(self, goal: Goal) -> float:
         """One step on the model as it is, for the proof alone to judge. Gives the violation."""
         problem = self.problem
+        if problem.hessian.is_mostly_new():
+            self.take_model(filled(self.loss.curvature(problem.scores), len(problem.scores)))
         w, _, violation = self.model_minimum(goal)
         scores, move = problem.scores_at(w), w - problem.w
         bent = problem.hessian.curvature.times(scores - problem.scores)

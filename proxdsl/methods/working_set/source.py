@@ -14,7 +14,7 @@ from proxdsl.parallel import LEAST_SHARE, in_shares
 
 Compressed = tuple[Array, Array, Array]  # values, places and starts, as in CSC or CSR
 LARGE = 30_000  # entries; NumPy copies fewer just as fast
-FEW_VECTORS = 12  # for more, BLAS's own copy of the matrix pays
+FEW_VECTORS = 6  # for more, BLAS's own copy of the matrix pays, if it has its threads
 NARROW = 800  # columns
 MOST_SEARCHES = 4  # of a CSR matrix for columns; they cost as much as a copy in CSC does
 
@@ -37,7 +37,13 @@ class Lines:
             return False
         if self.work <= LARGE or not (compiled.MINIMISE.is_compiled and matrix.flags.c_contiguous):
             return True
-        return len(vectors) > FEW_VECTORS or (len(vectors) == 1 and not self.shuns_blas)
+        if self.shuns_blas:
+            return len(vectors) > 2 * FEW_VECTORS
+        return not 1 < len(vectors) <= FEW_VECTORS
+
+    def shared(self, work: float) -> float:
+        """The work that counts for our threads. Beside BLAS's, they gain only on a long job."""
+        return work if self.shuns_blas or self.sparse else work / 8
 
     def dots(self, vectors: Array, out: Array) -> None:
         """out = vectors @ linesᵀ"""
@@ -47,7 +53,7 @@ class Lines:
         kernel = compiled.SPARSE_DOTS if self.sparse else compiled.DENSE_DOTS
         result = out if out.flags.c_contiguous else np.empty(out.shape)
         job = partial(kernel, *self.arrays, np.ascontiguousarray(vectors), result)
-        in_shares(job, self.count, self.work * len(vectors))
+        in_shares(job, self.count, self.shared(self.work * len(vectors)))
         if result is not out:
             out[:] = result
 
@@ -65,7 +71,8 @@ class Lines:
             kernel(*self.arrays, vectors, part, first, last)
             return part
 
-        for part in in_shares(job, self.count, (self.work - 10 * self.length) * len(vectors)):
+        work = self.shared((self.work - 10 * self.length) * len(vectors))
+        for part in in_shares(job, self.count, work):
             if part is not out:
                 out += part
 
