@@ -138,15 +138,10 @@ def verdict_on_point(model, ours, status, claimed):
 
 
 def passes_optimum(model):
-    """Whether a feasible point on our way out is below CVXPY's optimum, which then says nothing.
-
-    So it does if CVXPY itself finds a lower value in a box.
-    """
+    """Whether a feasible point on our way out is below CVXPY's optimum, which then says nothing."""
     points = []
     if clarabel(model.objective, model.constraints).status == "optimal":
         best = Measure.of(model).value
-        if best_within(model, 1e3) < best - TOL * abs(best) - FLOOR:
-            return True
         outcome(model, callback=points.append)
     for point in points:
         model.assign(point)
