@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 from proxdsl import ModelError
 from proxdsl.sklearn import ProxClassifier, ProxRegressor
+
+# Beside array-api-compat, scikit-learn 1.6 imports its checks only if this is set.
+with mock.patch.dict("os.environ", SCIPY_ARRAY_API="1"):
+    from sklearn.utils.estimator_checks import check_estimator
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(60, 4))
